@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.21)
+project(spent VERSION 0.1.0 DESCRIPTION "A Linux profiler that tells you where the time went" LANGUAGES C ASM)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wall$<SEMICOLON>-Wextra$<SEMICOLON>-Werror$<SEMICOLON>-Wshadow>)
+include(GNUInstallDirs)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+  libelf libdw libbpf libzstd zlib liblzma libxxhash jansson libmicrohttpd libprotobuf-c)
+find_library(IBERTY iberty REQUIRED)
+find_library(PFM pfm REQUIRED)
+find_library(ZYDIS Zydis REQUIRED)
+
+# Every layer but the command line and the agent. Tests link it too.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli|agent)/|\\.bpf\\.c$")
+add_library(core OBJECT ${core_sources})
+target_include_directories(core PUBLIC src ${PROJECT_BINARY_DIR}/generated)
+target_compile_definitions(core PUBLIC SPENT_VERSION="${PROJECT_VERSION}")
+target_compile_options(core PUBLIC -ffunction-sections -fdata-sections)
+target_link_libraries(core PUBLIC PkgConfig::LIBRARIES ${IBERTY} ${PFM} ${ZYDIS} Threads::Threads m)
+target_link_options(core PUBLIC LINKER:--gc-sections,--as-needed)
+
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(spent ${cli_sources})
+target_link_libraries(spent PRIVATE core)
+
+include(cmake/embed.cmake)
+include(cmake/bpf.cmake)
+foreach(part agent calls protobuf ui package)
+  include(cmake/${part}.cmake OPTIONAL)
+endforeach()
+
+include(CTest)
+if(BUILD_TESTING AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,24 @@
+/* What /proc says about tasks. A task may end at any moment, which makes these return false or nothing. */
+#pragma once
+
+#include "collect/raw.h"
+
+/* Each replaces the contents of its vector. */
+void procfs_processes(u32_vec *pids);
+void procfs_threads(u32 pid, u32_vec *tids);
+
+struct task_status {
+    char name[64];
+    char state; /* 'R', 'S', 'D', ... */
+    u32 parent_pid, cpu;
+    bool kernel_thread;
+};
+
+bool procfs_status(u32 pid, u32 tid, struct task_status *status);
+bool procfs_clock(u32 pid, u32 tid, struct raw_clock *clock);
+
+/* Delivers a RAW_MAP for each executable mapping. */
+bool procfs_deliver_maps(u32 pid, u64 time, const struct raw_sink *sink);
+
+/* Delivers a process that is already running: each thread with its clock and state, and the mappings. */
+bool procfs_deliver_process(u32 pid, u64 time, const struct raw_sink *sink);
