@@ -64,7 +64,7 @@ struct command {
     struct error *(*run)(struct invocation *invocation);
 };
 
-/* SETTINGS(struct settings, .limit = 20), or SETTINGS(struct settings, 0) if every default is zero. */
+/* SETTINGS(struct settings, .limit = 20), or SETTINGS(struct settings) if every default is zero. */
 #define SETTINGS(type, ...) .defaults = &(const type){__VA_ARGS__}, .settings_size = sizeof(type)
 
 /* Another tool's command line. Each one that is registered is asked before spent's own is parsed. */
