@@ -1,6 +1,8 @@
 /* What a query returns: typed columns and rows, which every output format draws from. */
 #pragma once
 
+#include <stdarg.h>
+
 #include "base/error.h"
 #include "base/strings.h"
 
@@ -35,6 +37,7 @@ struct cell {
 struct table {
     VEC(struct column) columns;
     VEC(struct cell) cells; /* Row by row. */
+    u32_vec functions;      /* Each row's function in the profile, or 0. Empty if rows are not about functions. */
     text_vec notes;         /* Sentences that go with the table: under it as text, on stderr otherwise. */
     i64 whole;              /* What a full bar means. */
     bool tree;              /* Rows are in depth-first order, and the column "depth" indents them. */
@@ -47,6 +50,9 @@ DEFINE_CLEANUP(struct table, table_free)
 
 /* A copy that lasts as long as the table. */
 PRINTF_LIKE(2, 3) const char *table_keep(struct table *table, const char *format, ...);
+
+/* The same for any pool. */
+PRINTF_LIKE(2, 0) const char *strings_keep_formatted(struct strings *pool, const char *format, va_list arguments);
 
 /* Add every column before the first cell. */
 static inline void table_add_column(struct table *table, struct column column)

@@ -1,0 +1,61 @@
+/*
+ * What the commands that read a recording share:
+ *
+ *   struct settings { struct reading_options reading; struct table_options table; };
+ *   .groups = GROUPS({&table_option_group, offsetof(struct settings, table)},
+ *                    {&filter_option_group, offsetof(struct settings, reading)}),
+ *
+ *   AUTO(reading_close) struct reading reading = {0};
+ *   TRY(reading_open(&reading, invocation->operands, &settings->reading));
+ *   AUTO(table_free) struct table *table = query_report(reading.selection, BY_FUNCTION);
+ *   return print_table(table, &settings->table, 30);
+ */
+#pragma once
+
+#include "cli/command.h"
+#include "query/selection.h"
+#include "query/table.h"
+
+struct reading_options {
+    struct filter filter;
+};
+
+/* --pid, --tid, --process, --thread, --module, --focus, --time, --lock, --holding, --weight and --no-inline. */
+extern const struct option_group filter_option_group;
+
+struct table_options {
+    u32 format; /* enum table_format */
+    struct row_limit {
+        u32 rows; /* 0 for all. */
+        bool given;
+    } limit;
+    const char *sort;
+};
+
+/* --format, --limit and --sort. */
+extern const struct option_group table_option_group;
+
+struct reading {
+    struct analysis *analysis;
+    struct selection *selection;
+    char *path; /* The first file. */
+};
+
+/* The newest recording in the current folder, for the caller to free. */
+MUST_USE struct error *newest_recording(char **path);
+
+/* Loads and merges the files, or with none the newest, and applies the filter. The options must outlast it. */
+MUST_USE struct error *reading_open(struct reading *reading, struct operands files,
+                                    const struct reading_options *options);
+void reading_close(struct reading *reading);
+
+static inline void cleanup_reading_close(struct reading *reading)
+{
+    reading_close(reading);
+}
+
+/* Sorts it if asked, and writes it to standard output. Without --limit, text shows `text_rows` rows, or all for 0. */
+MUST_USE struct error *print_table(struct table *table, const struct table_options *options, size_t text_rows);
+
+/* Loads the recording and writes its summary. */
+MUST_USE struct error *print_summary(const char *path, FILE *out);

@@ -1,0 +1,11 @@
+/* What each thread did with its life. */
+#pragma once
+
+#include "query/selection.h"
+#include "query/table.h"
+
+/* pid, tid, thread, running_s, runnable_s, blocked_s, switches, the other states, and a timeline as text. */
+struct table *query_threads(const struct selection *selection);
+
+/* The histogram of CPUs in use: cpus, utilisation, elapsed_s. */
+struct table *query_cpus_in_use(const struct selection *selection);
