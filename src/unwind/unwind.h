@@ -15,6 +15,7 @@ struct cfi_input {
     enum arch arch;
     struct cfi_section eh_frame, eh_frame_hdr, debug_frame;
     struct cfi_section text; /* The executable segment, to check what is guessed where there is no CFI. */
+    u64 entry;               /* The ELF header's entry point, or 0. Code there that has no CFI starts a stack. */
     /* Called at most once, when an address has no CFI in the sections above: a separate file's .debug_frame. */
     struct bytes (*find_debug_frame)(void *context);
     /* Whether the function at this ELF address starts a stack though its CFI does not say so (ld.so's entry, Go). */
