@@ -16,9 +16,15 @@ struct task_status {
 
 bool procfs_status(u32 pid, u32 tid, struct task_status *status);
 bool procfs_clock(u32 pid, u32 tid, struct raw_clock *clock);
+enum thread_state procfs_state(const struct task_status *status);
+
+bool procfs_deliver_clock(u32 pid, u32 tid, u64 time, const struct raw_sink *sink);
+
+/* Delivers a thread that is already running, with its clock and state. */
+bool procfs_deliver_thread(u32 pid, u32 tid, u64 time, const struct raw_sink *sink);
 
 /* Delivers a RAW_MAP for each executable mapping. */
 bool procfs_deliver_maps(u32 pid, u64 time, const struct raw_sink *sink);
 
-/* Delivers a process that is already running: each thread with its clock and state, and the mappings. */
+/* Delivers a process that is already running: each thread, and the mappings. */
 bool procfs_deliver_process(u32 pid, u64 time, const struct raw_sink *sink);

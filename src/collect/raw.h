@@ -5,18 +5,19 @@
 #include "symbols/binary.h"
 
 enum raw_kind {
-    RAW_TASK,   /* A thread begins, or is found already there. */
-    RAW_EXEC,   /* The process now runs another program, as the one thread `tid`. Its mappings follow. */
-    RAW_NAME,   /* The thread is renamed. */
-    RAW_EXIT,   /* The thread has ended. */
-    RAW_MAP,    /* Executable memory appears, and replaces whatever it overlaps. */
-    RAW_SAMPLE, /* A sampling period ended. */
-    RAW_SWITCH, /* The thread changes state. */
-    RAW_CLOCK,  /* A reading of the thread's scheduler totals. */
-    RAW_COUNT,  /* A reading of the thread's total of an event. */
-    RAW_WAIT,   /* Where the thread is blocked. Follows its switch to STATE_BLOCKED. */
-    RAW_WAKER,  /* Who ends the thread's wait. Precedes its switch out of STATE_BLOCKED. */
-    RAW_LOST,   /* Records were dropped. */
+    RAW_TASK,      /* A thread begins, or is found already there. */
+    RAW_EXEC,      /* The process now runs another program, as the one thread `tid`. Its mappings follow. */
+    RAW_ARGUMENTS, /* The command line that came with the last exec. */
+    RAW_NAME,      /* The thread is renamed. */
+    RAW_EXIT,      /* The thread has ended. */
+    RAW_MAP,       /* Executable memory appears, and replaces whatever it overlaps. */
+    RAW_SAMPLE,    /* A sampling period ended. */
+    RAW_SWITCH,    /* The thread changes state. */
+    RAW_CLOCK,     /* A reading of the thread's scheduler totals. */
+    RAW_COUNT,     /* A reading of the thread's total of an event. */
+    RAW_WAIT,      /* Where the thread is blocked. Follows its switch to STATE_BLOCKED. */
+    RAW_WAKER,     /* Who ends the thread's wait. Precedes its switch out of STATE_BLOCKED. */
+    RAW_LOST,      /* Records were dropped. */
 };
 
 /* Where a thread was. Chains are innermost first, and hold return addresses after their first entry. */
@@ -75,6 +76,7 @@ struct raw_wait {
     bool uninterruptible;
     u32 file_mode; /* The st_mode of the descriptor that it waits on, if the source knows; else 0. */
     u64 file_inode;
+    const char *file_name; /* The last part of its path, in case it is closed before /proc is asked; or NULL. */
 };
 
 struct raw_waker {
@@ -97,6 +99,7 @@ struct raw_event {
     union {
         struct raw_task task;
         struct raw_exec exec;
+        struct bytes arguments; /* NUL-separated. */
         const char *name;
         struct raw_map map;
         struct raw_sample sample;
