@@ -1,7 +1,21 @@
 /* Names as people see them. Input may hold any bytes. The caller frees each `char *` that is returned. */
 #pragma once
 
+#include <stdarg.h>
+
 #include "base/vec.h"
+
+/* In a variadic function whose last named parameter is `format`: the text that it describes. */
+#define FORMATTED(format)                              \
+    ({                                                 \
+        char *text_;                                   \
+        va_list arguments_;                            \
+        va_start(arguments_, format);                  \
+        if (vasprintf(&text_, format, arguments_) < 0) \
+            abort();                                   \
+        va_end(arguments_);                            \
+        text_;                                         \
+    })
 
 #define REPLACEMENT_CHARACTER 0xfffd
 
@@ -14,6 +28,9 @@ bool text_is_control(u32 character);
 /* Valid UTF-8 that is safe on a terminal: bad bytes and control characters are spelt out, as in "\x1b". */
 char *text_clean(const char *text);
 
+/* Valid UTF-8, with U+FFFD for each bad byte and nothing else changed. */
+char *text_repair(const char *text);
+
 /* The columns that text_clean(text) takes on a terminal. */
 size_t text_width(const char *text);
 
@@ -25,7 +42,7 @@ char *text_shorten_path(const char *path, size_t width);
 
 /*
  * Likewise for a C++ or Rust name, which loses what says least first: the return type, template arguments from the
- * innermost out, parameters, and then the outer scopes.
+ * innermost out, the trait, parameters, and then the outer scopes.
  */
 char *text_shorten_function(const char *name, size_t width);
 
@@ -34,3 +51,6 @@ size_t text_distance(const char *a, const char *b);
 
 /* "did you mean 'a' or 'b'?", naming up to three candidates that are near `word` or hold it; or NULL. */
 char *text_suggest(const char *word, const char *const *candidates, size_t count);
+
+/* "a, b or c", with `quote` on both sides of each. */
+char *text_list(const char *const *items, size_t count, const char *quote);

@@ -67,7 +67,7 @@ struct command {
 /* SETTINGS(struct settings, .limit = 20), or SETTINGS(struct settings) if every default is zero. */
 #define SETTINGS(type, ...) .defaults = &(const type){__VA_ARGS__}, .settings_size = sizeof(type)
 
-/* Another tool's command line. Each one that is registered is asked before spent's own is parsed. */
+/* Another tool's command line. Each one that is registered is asked when the first word is no command. */
 struct dialect {
     bool (*claims)(int argc, char **argv); /* As main() got them. */
     int (*run)(int argc, char **argv);     /* Returns the exit status. */
@@ -82,3 +82,6 @@ command_vec command_list(void);
 
 /* Parses argv[1...], runs the command, prints any error, and returns the exit status. */
 int command_run(const struct command *command, int argc, char **argv);
+
+/* Adds to `error` the commands that `word` may be a slip for. */
+MUST_USE struct error *command_suggest(struct error *error, const char *word);

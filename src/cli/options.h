@@ -38,13 +38,15 @@ struct option_spec {
     struct error *(*parse)(void *field, const char *value);
 };
 
-#define FIELD(settings, member)                                                                           \
-    .offset = offsetof(settings, member),                                                                 \
-    .type = _Generic(((settings *)0)->member, bool: OPTION_FLAG, const char *: OPTION_TEXT,                \
-                     text_vec: OPTION_TEXTS, u32: OPTION_U32, u32_vec: OPTION_U32S, u64: OPTION_U64,      \
+// clang-format off
+#define FIELD(settings, member)                                                                                  \
+    .offset = offsetof(settings, member),                                                                        \
+    .type = _Generic(((settings *)0)->member, bool: OPTION_FLAG, const char *: OPTION_TEXT,                      \
+                     text_vec: OPTION_TEXTS, u32: OPTION_U32, u32_vec: OPTION_U32S, u64: OPTION_U64,             \
                      double: OPTION_REAL)
 #define SECONDS_FIELD(settings, member) \
     .offset = offsetof(settings, member), .type = _Generic(((settings *)0)->member, u64: OPTION_SECONDS)
+// clang-format on
 #define CUSTOM_FIELD(settings, member, function) \
     .offset = offsetof(settings, member), .type = OPTION_CUSTOM, .parse = function
 #define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -83,3 +85,18 @@ void options_release(const struct option_use *groups, void *settings);
 MUST_USE struct error *option_parse_seconds(const char *text, u64 *ns);
 MUST_USE struct error *option_parse_number(const char *text, u64 minimum, u64 maximum, u64 *number);
 MUST_USE struct error *option_parse_choice(const char *text, const char *const *choices, u32 *index);
+
+/* "a, b or c". The caller frees it. */
+char *option_list_choices(const char *const *choices);
+
+/* Every command has it. */
+extern const struct option_spec help_option;
+
+struct bound_option {
+    const struct option_spec *spec;
+    size_t offset; /* In the command's settings. */
+};
+typedef VEC(struct bound_option) bound_option_vec;
+
+/* The options of all the groups, and then --help. The caller frees the vector. */
+bound_option_vec options_list(const struct option_use *groups);

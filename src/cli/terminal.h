@@ -7,6 +7,9 @@
 /* How to write to `stream`, from isatty, its size, NO_COLOR, TERM, COLUMNS and the locale. */
 struct style terminal_style(FILE *stream);
 
+/* Whether `stream` is a terminal that can move its cursor. */
+bool terminal_takes_escapes(FILE *stream);
+
 /* "spent: MESSAGE". The caller still owns the error. */
 void print_error(const struct error *error);
 /* "spent: warning: TEXT", worded like an error. */

@@ -9,7 +9,15 @@ struct style {
     bool unicode;
 };
 
-enum ink { INK_PLAIN, INK_BOLD, INK_DIM, INK_BAR, INK_GOOD, INK_WARNING, INK_BAD };
+enum ink {
+    INK_PLAIN,
+    INK_BOLD,
+    INK_DIM,
+    INK_BAR,
+    INK_GOOD,
+    INK_WARNING,
+    INK_BAD
+};
 
 /* The escape that switches to `ink` until the next one; "" without colour. */
 const char *style_ink(const struct style *style, enum ink ink);

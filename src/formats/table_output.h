@@ -4,7 +4,11 @@
 #include "formats/style.h"
 #include "query/table.h"
 
-enum table_format { TABLE_TEXT, TABLE_CSV, TABLE_JSON };
+enum table_format {
+    TABLE_TEXT,
+    TABLE_CSV,
+    TABLE_JSON
+};
 
 /* "text", "csv", "json", NULL: the choices of --format. */
 extern const char *const table_format_names[];

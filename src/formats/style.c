@@ -1,0 +1,90 @@
+#include "formats/style.h"
+
+#include <math.h>
+
+#include "base/text.h"
+
+const char *style_ink(const struct style *style, enum ink ink)
+{
+    static const char *const escapes[] = {
+        [INK_PLAIN] = "\033[0m",   [INK_BOLD] = "\033[0;1m",     [INK_DIM] = "\033[0;2m",    [INK_BAR] = "\033[0;36m",
+        [INK_GOOD] = "\033[0;32m", [INK_WARNING] = "\033[0;33m", [INK_BAD] = "\033[0;1;31m",
+    };
+    return style->colour ? escapes[ink] : "";
+}
+
+void style_write_bar(FILE *out, const struct style *style, double share, u32 width)
+{
+    static const char *const eighths[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+    u64 filled = (u64)lround((share > 0 ? fmin(share, 1) : 0) * width * 8);
+    fputs(style_ink(style, INK_BAR), out);
+    for (u64 column = 0; column < width; column++) {
+        u64 part = min_u64(excess(filled, column * 8), 8);
+        fputs(style->unicode ? eighths[part] : part >= 4 ? "#" : " ", out);
+    }
+    fputs(style_ink(style, INK_PLAIN), out);
+}
+
+void style_write_wrapped(FILE *out, const struct style *style, const char *text, u32 indent)
+{
+    AUTO(free) char *clean = text_clean(text);
+    size_t column = indent;
+    for (char *rest = clean, *word; (word = strsep(&rest, " "));) {
+        size_t width = text_width(word);
+        if (word > clean && style->width && column + 1 + width > style->width) {
+            fprintf(out, "\n%*s", (int)indent, "");
+            column = indent;
+        } else if (word > clean) {
+            fputc(' ', out);
+            column++;
+        }
+        fputs(word, out);
+        column += width;
+    }
+    fputc('\n', out);
+}
+
+/* Three significant digits, in units that are each a thousand of the one before. The first unit is indivisible. */
+static struct figure in_units(double value, const char *const *units, size_t count)
+{
+    size_t unit = 0;
+    for (; fabs(value) >= 999.5 && unit + 1 < count; unit++)
+        value /= 1000;
+    int decimals = unit == 0 || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.*f %s", decimals, value, units[unit]);
+    return figure;
+}
+
+struct figure figure_duration(i64 ns)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    return ns ? in_units((double)ns, units, COUNT_OF(units)) : (struct figure){"0 s"};
+}
+
+struct figure figure_size(u64 bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
+    return in_units((double)bytes, units, COUNT_OF(units));
+}
+
+struct figure figure_count(i64 count)
+{
+    char digits[24];
+    int size = snprintf(digits, sizeof digits, "%lld", (long long)count);
+    struct figure figure = {0};
+    char *out = figure.text;
+    for (int i = 0; i < size; i++) {
+        *out++ = digits[i];
+        if (digits[i] != '-' && i + 1 < size && (size - i) % 3 == 1)
+            *out++ = ',';
+    }
+    return figure;
+}
+
+struct figure figure_share(double share)
+{
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.1f%%", share * 100);
+    return figure;
+}
