@@ -1,0 +1,87 @@
+"""The fixtures of the end-to-end tests. The markers are listed in pyproject.toml, and explained in docs/testing.md."""
+
+import functools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("driver", "machine")
+
+from compiler import ROOT, compile_program  # noqa: E402
+from driver import Spent  # noqa: E402
+from machine import Machine  # noqa: E402
+
+SOURCES = ("bpf", "perf", "basic")
+
+
+def pytest_generate_tests(metafunc):
+    marker = metafunc.definition.get_closest_marker("sources")
+    if marker:
+        metafunc.parametrize("source", marker.args or SOURCES, indirect=True)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("guest_only"):
+        pytest.skip("runs only in a guest")
+
+
+@pytest.fixture(scope="session")
+def scratch():
+    """Holds the session's files. Every user may enter it, unlike pytest's own."""
+    with tempfile.TemporaryDirectory(prefix="spent-") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+@pytest.fixture
+def tmp_path(scratch):
+    """The test's working folder, which a plain user may write to."""
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    folder.chmod(0o777)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def host(scratch):
+    """This machine, with a copy of $SPENT or build/spent that every user may run."""
+    copy = Path(shutil.copy(os.environ.get("SPENT", ROOT / "build" / "spent"), scratch / "spent"))
+    copy.chmod(0o755)
+    return Machine(copy)
+
+
+@pytest.fixture
+def machine(host):
+    return host
+
+
+@pytest.fixture(autouse=True)
+def source(request):
+    """The source that the `sources` marker chose, or None."""
+    return getattr(request, "param", None)
+
+
+@pytest.fixture
+def spent(machine, host, tmp_path, source):
+    if source == "bpf" and not machine.is_root:
+        pytest.skip("needs root")
+    plain = source in ("perf", "basic")
+    if source == "perf" and not machine.allow_perf_events():
+        if not machine.is_root:
+            pytest.skip("perf_event_paranoid denies perf events")
+        plain = False
+    return Spent(machine, host, tmp_path, plain, source)
+
+
+@pytest.fixture
+def program(machine):
+    """program("beat", "-static") compiles tests/programs/beat.c for the test's machine, and returns its path."""
+    return functools.partial(compile_program, prefix=machine.compiler_prefix)
+
+
+@pytest.fixture(autouse=True)
+def root_only(request, machine):
+    if request.node.get_closest_marker("root") and not machine.is_root:
+        pytest.skip("needs root")
