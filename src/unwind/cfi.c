@@ -251,6 +251,15 @@ bool cfi_function_bounds(struct cfi *cfi, u64 elf_address, u64 *start, u64 *end)
     return true;
 }
 
+void cfi_each_function(struct cfi *cfi, void (*visit)(void *context, u64 start, u64 end), void *context)
+{
+    struct record record;
+    struct cfi_entry entry;
+    for (u64 offset = 0; read_record(&cfi->eh_frame, offset, &record); offset = record.next)
+        if (read_entry(&cfi->eh_frame, offset, &entry))
+            visit(context, entry.start, entry.end);
+}
+
 /* Whether the code from the entry point runs straight to the address, with no CFI on the way. */
 static bool is_entry_code(struct cfi *cfi, u64 address)
 {

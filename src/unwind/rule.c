@@ -76,3 +76,21 @@ bool rule_is_planted_return(struct cfi *cfi, u64 elf_address)
 {
     return recognise(cfi, elf_address - 1, SITE_RETURN, true) != RULE_NONE;
 }
+
+bool cfi_is_entry(struct cfi *cfi, u64 elf_address)
+{
+    const struct arch_facts *facts = arch_facts(cfi_input(cfi)->arch);
+    struct cfi_entry entry;
+    struct row row;
+    if (!cfi_find_entry(cfi, elf_address, &entry) || !row_at(&entry, elf_address, &row))
+        return false;
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (number != facts->link && row.columns[number].kind != COLUMN_SAME)
+            return false;
+    struct rule rule = compile_row(facts, &entry, &row);
+    if (rule.kind != RULE_PLAIN || rule.from_fp)
+        return false;
+    if (facts->has_link_register)
+        return rule.cfa_offset == 0 && rule.link == SAVED_IN_PLACE;
+    return rule.cfa_offset == 8 && rule.link == SAVED_ON_STACK && rule.link_offset == -8;
+}

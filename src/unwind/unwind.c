@@ -126,19 +126,18 @@ static const struct code_region *find_signed_return(const struct walk *walk, u64
 
 static const struct code_region *find_disguised_return(const struct walk *walk, u64 *pc, u64 slot)
 {
-    const struct code_region *region = find_signed_return(walk, pc);
-    if (region || !walk->request->repair_return)
+    const struct code_region *region = find_region(walk, *pc - 1) ?: find_signed_return(walk, pc);
+    if ((region && region->cfi) || !walk->request->repair_return)
         return region;
     *pc = walk->request->repair_return(walk->request->context, *pc, slot);
-    region = find_region(walk, *pc - 1);
-    return region ? region : find_signed_return(walk, pc);
+    return find_region(walk, *pc - 1) ?: find_signed_return(walk, pc);
 }
 
 /* The region that a return address leads to. It may correct the address. */
 static inline const struct code_region *find_return(const struct walk *walk, u64 *pc, u64 slot)
 {
     const struct code_region *region = find_region(walk, *pc - 1);
-    return region ? region : find_disguised_return(walk, pc, slot);
+    return region && region->cfi ? region : find_disguised_return(walk, pc, slot);
 }
 
 /* The steps below return whether the walk goes on. */
@@ -231,11 +230,15 @@ static bool step_traced(struct walk *walk, const struct rule *rule)
     return traced.region ? enter_caller(walk, &traced.caller, traced.region) : step_without_rule(walk);
 }
 
-static bool enter_interrupted(struct walk *walk, const struct registers *registers)
+static bool enter_interrupted(struct walk *walk, struct registers *registers)
 {
     /* A trampoline's frame was stepped back into a call that does not exist. */
     vec_last(walk->frames)->address = walk->machine.registers.pc;
     const struct code_region *region = find_region(walk, registers->pc);
+    if (!(region && region->cfi) && walk->request->repair_return) {
+        registers->pc = walk->request->repair_return(walk->request->context, registers->pc, 0);
+        region = find_region(walk, registers->pc);
+    }
     /* Only here may the stack pointer go down, so only here can a walk go round in circles. */
     if (!region || walk->frames->count > walk->machine.stack.bytes.size / sizeof(u64))
         return stop(walk, STACK_BAD_FRAME);

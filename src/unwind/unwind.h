@@ -31,6 +31,12 @@ void cfi_free(struct cfi *cfi);
 /* The ELF addresses [start, end) of the unwind entry that covers an address. */
 bool cfi_function_bounds(struct cfi *cfi, u64 elf_address, u64 *start, u64 *end);
 
+/* Visits the bounds of each entry in .eh_frame, in no order. */
+void cfi_each_function(struct cfi *cfi, void (*visit)(void *context, u64 start, u64 end), void *context);
+
+/* Whether CFI describes the stack at this address as that of a function which has just been called. */
+bool cfi_is_entry(struct cfi *cfi, u64 elf_address);
+
 /* Executable memory at the runtime addresses [start, end). */
 struct code_region {
     u64 start, end;
@@ -50,7 +56,7 @@ struct unwind_request {
     struct stack_copy stack;
     /* The region that holds a runtime address, or NULL. It must stay in place until the caller has read the frames. */
     const struct code_region *(*find_region)(void *context, u64 runtime_address);
-    /* May be NULL. Sees each return address that is in no region, and where it was stored; returns the true one. */
+    /* May be NULL. Sees each return address that is in no file, and where it was stored or 0; returns the true one. */
     u64 (*repair_return)(void *context, u64 return_address, u64 slot_address);
     void *context;
 };
