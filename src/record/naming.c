@@ -1,0 +1,275 @@
+#include "record/naming.h"
+
+#include "base/clock.h"
+#include "profile/source_file.h"
+#include "record/naming_pool.h"
+#include "symbols/frame_info.h"
+
+#define KERNEL_MODULE_NAME "vmlinux"
+
+/* A module has at most one job with the pool. What is asked meanwhile gathers in the next. */
+struct queue {
+    struct naming_module module;
+    struct naming_job *next;
+    bool busy;
+};
+
+struct naming {
+    struct profile *profile;
+    struct writer *writer;
+    struct naming_pool *pool;
+    VEC(struct queue *) queues;
+    MAP(const struct binary *, u32) binary_rows;
+    MAP(u32, struct queue *) module_queues;
+    VEC(struct queue *) asked; /* Those that have a next job. */
+    size_t frames_seen, unanswered;
+    u8_vec code_kept;               /* By frame. */
+    MAP(const char *, u32) strings; /* The profile's ids of the text in answers. */
+
+    /* One queue serves the kernel and all its modules. It is NULL if the kernel is hidden. */
+    bool kernel_known;
+    struct queue *kernel;
+    struct kernel_modules kernel_modules;
+    MAP(u64, u32) kernel_frames;
+};
+
+struct naming *naming_new(struct profile *profile, struct writer *writer)
+{
+    struct naming *naming = NEW(struct naming);
+    naming->profile = profile;
+    naming->writer = writer;
+    naming->pool = naming_pool_new();
+    return naming;
+}
+
+void naming_free(struct naming *naming)
+{
+    if (!naming)
+        return;
+    vec_each (queue, &naming->queues)
+        if ((*queue)->busy && (*queue)->module.binary)
+            binary_contents((*queue)->module.binary)->search->offline = true;
+    naming_pool_free(naming->pool);
+    vec_each (queue, &naming->queues) {
+        naming_job_free((*queue)->next);
+        naming_module_free(&(*queue)->module);
+        free(*queue);
+    }
+    vec_free(&naming->queues);
+    map_free(&naming->binary_rows);
+    map_free(&naming->module_queues);
+    vec_free(&naming->asked);
+    vec_free(&naming->code_kept);
+    map_free(&naming->strings);
+    kernel_modules_free(&naming->kernel_modules);
+    map_free(&naming->kernel_frames);
+    free(naming);
+}
+
+static struct queue *add_queue(struct naming *naming, u32 row, const struct binary *binary)
+{
+    struct queue *queue = NEW(struct queue);
+    queue->module.row = row;
+    queue->module.binary = binary;
+    vec_push(&naming->queues, queue);
+    return *map_at(&naming->module_queues, row) = queue;
+}
+
+u32 naming_module(struct naming *naming, struct binary *binary)
+{
+    u32 *row = map_at(&naming->binary_rows, binary);
+    if (*row)
+        return *row;
+    struct profile *profile = naming->profile;
+    const struct binary_identity *identity = binary_identity(binary);
+    struct module module = {
+        .size = identity->size,
+        .modified_ns = identity->modified_ns,
+        .name = profile_string(profile, basename(identity->path)),
+        .path = profile_string(profile, identity->path),
+        .build_id = strings_add_bytes(&profile->strings, identity->build_id.data, identity->build_id.size),
+        .arch = frame_info_arch(&binary_contents(binary)->image),
+        .kind = MODULE_FILE,
+    };
+    /* Files alike in all of that are one module only if a build-id says so. */
+    while (map_find(&naming->module_queues, *row = profile_module(profile, module))) {
+        if (module.build_id)
+            return *row;
+        module.instance++;
+    }
+    add_queue(naming, *row, binary);
+    return *row;
+}
+
+static u32 kernel_module_row(struct naming *naming, const char *name)
+{
+    u32 text = profile_string(naming->profile, name);
+    return profile_module(naming->profile,
+                          (struct module){.name = text, .path = text, .arch = ARCH_NATIVE, .kind = MODULE_KERNEL});
+}
+
+static u32 add_kernel_frame(struct naming *naming, u64 address)
+{
+    if (!naming->kernel_known && kernel_is_visible()) {
+        naming->kernel = add_queue(naming, kernel_module_row(naming, KERNEL_MODULE_NAME), NULL);
+        kernel_modules_read(&naming->kernel_modules);
+    }
+    naming->kernel_known = true;
+    if (!naming->kernel)
+        return profile_bracketed_frame(naming->profile, ROW_KERNEL);
+    const struct span *span = spans_find(&naming->kernel_modules.index, address);
+    u32 row = naming->kernel->module.row;
+    if (span) {
+        row = kernel_module_row(naming, strings_text(&naming->kernel_modules.names, span->value));
+        *map_at(&naming->module_queues, row) = naming->kernel;
+    }
+    return profile_frame(naming->profile, row, address);
+}
+
+u32 naming_kernel_frame(struct naming *naming, u64 address)
+{
+    u32 *frame = map_at(&naming->kernel_frames, address);
+    if (!*frame)
+        *frame = add_kernel_frame(naming, address);
+    return *frame;
+}
+
+/* The job that gathers a module's questions, or NULL for a module that someone else names. */
+static struct naming_job *next_job(struct naming *naming, u32 module)
+{
+    struct queue **found = map_find(&naming->module_queues, module);
+    if (!found)
+        return NULL;
+    struct queue *queue = *found;
+    if (!queue->next) {
+        queue->next = NEW(struct naming_job);
+        queue->next->module = &queue->module;
+        vec_push(&naming->asked, queue);
+    }
+    naming->unanswered++;
+    return queue->next;
+}
+
+void naming_keep_code(struct naming *naming, u32 frame)
+{
+    if (frame >= naming->code_kept.count)
+        vec_resize(&naming->code_kept, naming->profile->frames.count);
+    if (naming->code_kept.items[frame])
+        return;
+    naming->code_kept.items[frame] = true;
+    const struct frame *row = &naming->profile->frames.items[frame];
+    struct naming_job *job = next_job(naming, row->module);
+    if (job)
+        vec_push(&job->sampled, row->address);
+}
+
+static void hand_over(struct naming *naming)
+{
+    for (; naming->frames_seen < naming->profile->frames.count; naming->frames_seen++) {
+        const struct frame *frame = &naming->profile->frames.items[naming->frames_seen];
+        struct naming_job *job = frame->location ? NULL : next_job(naming, frame->module);
+        if (job)
+            vec_push(&job->frames, {.address = frame->address, .frame = (u32)naming->frames_seen});
+    }
+    size_t held_back = 0;
+    vec_each (each, &naming->asked) {
+        struct queue *queue = *each;
+        if (queue->busy)
+            naming->asked.items[held_back++] = queue;
+        else
+            naming_pool_submit(naming->pool, TAKE(queue->next));
+        queue->busy = true;
+    }
+    naming->asked.count = held_back;
+}
+
+static u32 store_text(struct naming *naming, const char *text)
+{
+    u32 *id = map_at(&naming->strings, text);
+    if (!*id)
+        *id = profile_string(naming->profile, text);
+    return *id;
+}
+
+static u32 store_function(struct naming *naming, u32 module, const struct position *position)
+{
+    return profile_function(naming->profile, (struct function){store_text(naming, position->function), module,
+                                                               store_text(naming, position->declared_file),
+                                                               position->declared_line, position->flags});
+}
+
+static u32 store_chain(struct naming *naming, const struct naming_job *job, u32 module, struct chain chain)
+{
+    u32 location = 0;
+    for (u32 i = 0; i < chain.count; i++) {
+        const struct position *position = &job->positions.items[chain.first + i];
+        location = profile_location(naming->profile,
+                                    (struct location){store_function(naming, module, position),
+                                                      store_text(naming, position->file), position->line, location});
+    }
+    return location;
+}
+
+static void store_codes(struct naming *naming, const struct naming_job *job)
+{
+    struct profile *profile = naming->profile;
+    u32 module = job->module->row;
+    const struct named_line *line = job->lines.items;
+    vec_each (code, &job->codes) {
+        u32 function = store_function(naming, module, &job->positions.items[line->chain.first]);
+        u32 bytes = strings_add_bytes(&profile->strings, code->bytes.data, code->bytes.size);
+        u32 row = (u32)vec_push(&profile->codes, {code->address, function, bytes}), previous = 0;
+        for (u32 i = 0; i < code->line_count; i++, line++) {
+            u32 location = store_chain(naming, job, module, line->chain);
+            if (location != previous)
+                vec_push(&profile->code_lines, {line->address, row, location});
+            previous = location;
+        }
+    }
+    vec_each (target, &job->targets)
+        vec_push(&profile->code_targets, {target->address, module, store_text(naming, target->name)});
+    vec_each (source, &job->sources)
+        vec_push(&profile->source_files, {module, store_text(naming, source->path),
+                                          strings_add_bytes(&profile->strings, &source->digest, sizeof source->digest),
+                                          source->newer ? SOURCE_FILE_NEWER : 0});
+}
+
+static void store(struct naming *naming, const struct naming_job *job, u32 run)
+{
+    struct profile *profile = naming->profile;
+    vec_each (named, &job->frames) {
+        struct frame *frame = &profile->frames.items[named->frame];
+        frame->location = store_chain(naming, job, frame->module, named->chain);
+        if (naming->writer)
+            writer_touch(naming->writer, &profile->frames, named->frame);
+    }
+    store_codes(naming, job);
+    vec_each (note, &job->notes)
+        profile_note(profile, run, NOTE_WARNING, "%s", *note);
+    naming->unanswered -= job->frames.count + job->sampled.count;
+    (*map_find(&naming->module_queues, job->module->row))->busy = false;
+}
+
+static void store_finished(struct naming *naming, u32 run, u64 deadline)
+{
+    AUTO(vec_free) naming_jobs finished = {0};
+    naming_pool_collect(naming->pool, deadline, &finished);
+    vec_each (job, &finished) {
+        store(naming, *job, run);
+        naming_job_free(*job);
+    }
+}
+
+void naming_update(struct naming *naming, u32 run)
+{
+    store_finished(naming, run, 0);
+    hand_over(naming);
+}
+
+size_t naming_wait(struct naming *naming, u32 run, int timeout_ms)
+{
+    u64 deadline = clock_now() + (u64)timeout_ms * NS_PER_MS;
+    for (naming_update(naming, run); naming->unanswered && clock_now() < deadline; hand_over(naming))
+        store_finished(naming, run, deadline);
+    return naming->unanswered;
+}

@@ -1,0 +1,308 @@
+#include "symbols/debug_info.h"
+
+#include <dwarf.h>
+
+#include "base/file.h"
+#include "symbols/dwarf_file.h"
+#include "symbols/dwarf_unit.h"
+#include "symbols/path.h"
+
+enum {
+    QUALIFIER_LIMIT = 32
+};
+
+/* With split DWARF, the skeleton in the binary has the lines, and the body in the .dwo file has the rest. */
+struct compilation {
+    Dwarf_Die skeleton, body;
+    bool opened;
+};
+
+struct file_key {
+    Dwarf_CU *unit;
+    const char *name;
+};
+
+struct debug_info {
+    struct debug_info_host host;
+    struct dwarf_file file, shared;
+    VEC(struct compilation) compilations;
+    spans index; /* Values index `compilations`. */
+    MAP(Dwarf_CU *, struct dwarf_unit *) units;
+    MAP(void *, struct position) declarations; /* By the function's entry. */
+    MAP(struct file_key, const char *) paths;
+    bool missed_split_file;
+};
+
+struct debug_info *debug_info_new(const struct image *image, const struct image *shared,
+                                  const struct debug_info_host *host)
+{
+    struct debug_info *info = NEW(struct debug_info);
+    info->host = *host;
+    if (!dwarf_file_open(&info->file, image)) {
+        debug_info_free(info);
+        return NULL;
+    }
+    if (shared->file.size && dwarf_file_open(&info->shared, shared))
+        dwarf_setalt(info->file.dwarf, info->shared.dwarf);
+    /* Each unit's own ranges are used, since .debug_aranges leaves out whatever clang compiled. */
+    Dwarf_Die root;
+    u8 type;
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(info->file.dwarf, unit, &unit, NULL, &type, &root, NULL) == 0;)
+        if (type == DW_UT_compile || type == DW_UT_skeleton)
+            dwarf_add_ranges(&root, (u32)vec_push(&info->compilations, {root, root, type == DW_UT_compile}),
+                             &info->index);
+    spans_finish(&info->index);
+    return info;
+}
+
+void debug_info_free(struct debug_info *info)
+{
+    if (!info)
+        return;
+    map_each (slot, &info->units)
+        dwarf_unit_free(slot->value);
+    map_free(&info->units);
+    map_free(&info->declarations);
+    map_free(&info->paths);
+    vec_free(&info->compilations);
+    vec_free(&info->index);
+    dwarf_file_close(&info->file);
+    dwarf_file_close(&info->shared);
+    free(info);
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static u32 number_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) == 0 ? (u32)number : 0;
+}
+
+static const char *keep(struct debug_info *info, const char *text)
+{
+    return strings_text(info->host.strings, strings_add(info->host.strings, text));
+}
+
+static void open_split_file(struct debug_info *info, struct compilation *compilation)
+{
+    Dwarf_Die *skeleton = &compilation->skeleton, body = {0};
+    const char *name = text_of(skeleton, DW_AT_dwo_name) ?: text_of(skeleton, DW_AT_GNU_dwo_name);
+    AUTO(free) char *path = path_resolve(text_of(skeleton, DW_AT_comp_dir), name ?: "");
+    /* libdw would open anything, and wait for ever on a FIFO. It does check that the file is of this build. */
+    AUTO(close) int fd = file_open_regular(path);
+    if (fd >= 0 && dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, &body, NULL, NULL, NULL) == 0 && body.addr) {
+        compilation->body = body;
+    } else if (!info->missed_split_file) {
+        info->missed_split_file = true;
+        vec_push(info->host.notes,
+                 text_format("Inlined functions are missing where %s is %s.", path,
+                             fd < 0 ? "needed: it cannot be read" : "needed: it is from another build"));
+    }
+}
+
+static struct compilation *compilation_at(struct debug_info *info, u64 address)
+{
+    const struct span *span = spans_find(&info->index, address);
+    if (!span)
+        return NULL;
+    struct compilation *compilation = &info->compilations.items[span->value];
+    if (!compilation->opened)
+        open_split_file(info, compilation);
+    compilation->opened = true;
+    return compilation;
+}
+
+static struct dwarf_unit *unit_of(struct debug_info *info, Dwarf_Die *die)
+{
+    struct dwarf_unit **unit = map_at(&info->units, die->cu);
+    Dwarf_Die root = *die;
+    if (!*unit)
+        *unit = dwarf_unit_new(dwarf_diecu(die, &root, NULL, NULL) ?: die);
+    return *unit;
+}
+
+static const char *full_path(struct debug_info *info, Dwarf_Die *root, const char *name)
+{
+    if (!name)
+        return "";
+    const char **path = map_at(&info->paths, {root->cu, name});
+    if (!*path) {
+        /* libdw has already put the unit's folder before some names, which shows if that folder is itself relative. */
+        const char *directory = text_of(root, DW_AT_comp_dir) ?: "";
+        size_t length = strlen(directory);
+        bool joined = strncmp(name, directory, length) == 0 && name[length] == '/';
+        AUTO(free) char *resolved = path_resolve(joined ? NULL : directory, name);
+        *path = keep(info, resolved);
+    }
+    return *path;
+}
+
+/* The path that DW_AT_decl_file or DW_AT_call_file gives, which counts in the unit that holds the attribute. */
+static const char *file_of(struct debug_info *info, struct compilation *compilation, Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index;
+    Dwarf_Die root = compilation->skeleton;
+    Dwarf_Files *files;
+    if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &index) != 0 ||
+        (attribute.cu != compilation->body.cu &&
+         !dwarf_cu_die(attribute.cu, &root, NULL, NULL, NULL, NULL, NULL, NULL)) ||
+        dwarf_getsrcfiles(&root, &files, NULL) != 0)
+        return "";
+    const char *path = dwarf_filesrc(files, index, NULL, NULL);
+    /* dwz's shared units have no folder of their own. */
+    Dwarf_Die *home = dwarf_hasattr(&root, DW_AT_comp_dir) ? &root : &compilation->skeleton;
+    return path && strcmp(path, "???") != 0 ? full_path(info, home, path) : "";
+}
+
+static const char *linkage_name_of(Dwarf_Die *die)
+{
+    const char *name = text_of(die, DW_AT_linkage_name) ?: text_of(die, DW_AT_MIPS_linkage_name);
+    /* In C it is an alias for the assembler, such as __GI_memcpy. */
+    return name && name[0] == '_' && name[1] != '_' ? name : NULL;
+}
+
+/* "outer::inner::name", for the functions to which a compiler gives no linkage name: local ones, and lambdas. */
+static const char *qualified_name(struct debug_info *info, Dwarf_Die die)
+{
+    AUTO(free) char *name = text_copy(dwarf_diename(&die) ?: "");
+    for (int depth = 0; *name && depth < QUALIFIER_LIMIT; depth++) {
+        Dwarf_Die declaration = dwarf_follow(dwarf_follow(die, DW_AT_abstract_origin), DW_AT_specification);
+        Dwarf_Die *container = dwarf_unit_container(unit_of(info, &declaration), &declaration);
+        if (!container)
+            break;
+        die = *container;
+        bool is_namespace = dwarf_tag(&die) == DW_TAG_namespace;
+        const char *linkage_name = dwarf_tag(&die) == DW_TAG_subprogram ? linkage_name_of(&die) : NULL;
+        const char *qualifier =
+            linkage_name ? info->host.demangle(info->host.context, linkage_name) : dwarf_diename(&die);
+        AUTO(free) char *inner = name;
+        if (qualifier || is_namespace)
+            name = text_format("%s::%s", qualifier ?: "(anonymous namespace)", inner);
+        else if (strncmp(inner, "operator()", strlen("operator()")) == 0)
+            name = text_format("{lambda at line %u}::%s",
+                               number_of(&declaration, DW_AT_decl_line) ?: number_of(&die, DW_AT_decl_line), inner);
+        else
+            name = text_format("{unnamed type}::%s", inner);
+        if (linkage_name)
+            break;
+    }
+    return keep(info, name);
+}
+
+static const char *function_name(struct debug_info *info, struct dwarf_unit *unit, Dwarf_Die *origin)
+{
+    const char *linkage_name = linkage_name_of(origin);
+    if (linkage_name)
+        return info->host.demangle(info->host.context, linkage_name);
+    /* Inlined copies must go by the same name as the function's own code, which its symbol names. */
+    const u64 *address = map_find(&unit->addresses, origin->addr);
+    const char *symbol = address ? info->host.symbol_at(info->host.context, *address) : NULL;
+    const char *plain = dwarf_diename(origin);
+    return symbol && plain && strstr(symbol, plain + strspn(plain, "_")) ? symbol : qualified_name(info, *origin);
+}
+
+static struct position declaration_of(struct debug_info *info, struct compilation *compilation, Dwarf_Die die)
+{
+    const struct position *known = map_find(&info->declarations, die.addr);
+    if (known)
+        return *known;
+    Dwarf_Die origin = dwarf_follow(die, DW_AT_abstract_origin);
+    known = map_find(&info->declarations, origin.addr);
+    struct position position = known ? *known
+                                     : (struct position){
+                                           .function = function_name(info, unit_of(info, &die), &origin),
+                                           .declared_file = file_of(info, compilation, &origin, DW_AT_decl_file),
+                                           .declared_line = number_of(&origin, DW_AT_decl_line),
+                                       };
+    *map_at(&info->declarations, origin.addr) = position;
+    *map_at(&info->declarations, die.addr) = position;
+    return position;
+}
+
+static void reverse(struct position *first, struct position *last)
+{
+    for (; first < last; first++, last--) {
+        struct position swapped = *first;
+        *first = *last;
+        *last = swapped;
+    }
+}
+
+void debug_info_find(struct debug_info *info, u64 address, positions *chain)
+{
+    struct compilation *compilation = compilation_at(info, address);
+    if (!compilation)
+        return;
+    Dwarf_Line *row = dwarf_getsrc_die(&compilation->skeleton, address);
+    int line = 0;
+    dwarf_lineno(row, &line);
+    const char *file = full_path(info, &compilation->skeleton, dwarf_linesrc(row, NULL, NULL));
+
+    struct dwarf_unit *unit = unit_of(info, &compilation->body);
+    const struct dwarf_scope *scope = dwarf_unit_function(unit, address);
+    if (!scope) {
+        vec_push(chain, {.function = "", .declared_file = "", .file = file, .line = (u32)line});
+        return;
+    }
+    const struct span *inlined = spans_find(&scope->inlined, address);
+    size_t first = chain->count;
+    for (scope = inlined ? &unit->scopes.items[inlined->value] : scope;;
+         scope = &unit->scopes.items[scope->caller - 1]) {
+        Dwarf_Die die = scope->die;
+        struct position position = declaration_of(info, compilation, die);
+        position.file = file;
+        position.line = (u32)line;
+        vec_push(chain, position);
+        if (!scope->caller)
+            break;
+        file = file_of(info, compilation, &die, DW_AT_call_file);
+        line = (int)number_of(&die, DW_AT_call_line);
+    }
+    reverse(&chain->items[first], vec_last(chain));
+}
+
+static u64 row_address(Dwarf_Lines *rows, size_t index)
+{
+    Dwarf_Addr address = UINT64_MAX;
+    dwarf_lineaddr(dwarf_onesrcline(rows, index), &address);
+    return address;
+}
+
+static void add_within(u64_vec *addresses, u64 address, u64 start, u64 end)
+{
+    if (start < address && address < end)
+        vec_push(addresses, address);
+}
+
+void debug_info_boundaries(struct debug_info *info, u64 start, u64 end, u64_vec *addresses)
+{
+    struct compilation *compilation = compilation_at(info, start);
+    Dwarf_Lines *rows;
+    size_t count;
+    if (!compilation || dwarf_getsrclines(&compilation->skeleton, &rows, &count) != 0)
+        return;
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (row_address(rows, middle) <= start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < count && row_address(rows, low) < end; low++)
+        vec_push(addresses, row_address(rows, low));
+    const struct dwarf_scope *function = dwarf_unit_function(unit_of(info, &compilation->body), start);
+    if (!function)
+        return;
+    vec_each (span, &function->inlined) {
+        add_within(addresses, span->start, start, end);
+        add_within(addresses, span->end, start, end);
+    }
+}

@@ -1,0 +1,78 @@
+/*
+ * Left to itself, libdw inflates every debug section, slowly, and knows nothing of zstd. So it is given the outline of
+ * an ELF file that lists only the sections which names and lines need, each pointed at bytes that are ready.
+ */
+#include "symbols/dwarf_file.h"
+
+static const char *const needed[] = {"info", "abbrev", "str",      "line",       "line_str",
+                                     "addr", "ranges", "rnglists", "str_offsets"};
+
+enum {
+    NAMES_SECTION = 1,
+    FIRST_DEBUG_SECTION = 2,
+};
+
+struct outline {
+    Elf64_Ehdr header;
+    Elf64_Shdr sections[FIRST_DEBUG_SECTION + COUNT_OF(needed)];
+    char names[COUNT_OF(needed) + 1][32];
+};
+
+static struct outline *outline_new(const struct image *image, const struct bytes *contents)
+{
+    struct outline *outline = NEW(struct outline);
+    outline->header = (Elf64_Ehdr){
+        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+        .e_type = ET_DYN,
+        .e_machine = image->header.e_machine,
+        .e_version = EV_CURRENT,
+        .e_shoff = offsetof(struct outline, sections),
+        .e_ehsize = sizeof(Elf64_Ehdr),
+        .e_shentsize = sizeof(Elf64_Shdr),
+        .e_shnum = COUNT_OF(outline->sections),
+        .e_shstrndx = NAMES_SECTION,
+    };
+    outline->sections[NAMES_SECTION] = (Elf64_Shdr){
+        .sh_type = SHT_STRTAB, .sh_offset = offsetof(struct outline, names), .sh_size = sizeof outline->names};
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        (void)snprintf(outline->names[i + 1], sizeof outline->names[0], ".debug_%s", needed[i]);
+        outline->sections[FIRST_DEBUG_SECTION + i] =
+            (Elf64_Shdr){.sh_name = (u32)((i + 1) * sizeof outline->names[0]),
+                         .sh_type = contents[i].size ? SHT_PROGBITS : SHT_NOBITS,
+                         .sh_size = 1};
+    }
+    return outline;
+}
+
+bool dwarf_file_open(struct dwarf_file *file, const struct image *image)
+{
+    *file = (struct dwarf_file){0};
+    struct bytes contents[COUNT_OF(needed)];
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        contents[i] = image_debug_section(image, needed[i], &file->buffers);
+        /* libdw trusts that the last string ends. */
+        bool strings = strcmp(needed[i], "str") == 0 || strcmp(needed[i], "line_str") == 0;
+        while (strings && contents[i].size && contents[i].data[contents[i].size - 1])
+            contents[i].size--;
+    }
+    file->outline = outline_new(image, contents);
+    file->elf = elf_memory(file->outline, sizeof(struct outline));
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        Elf_Data *data = elf_getdata(elf_getscn(file->elf, FIRST_DEBUG_SECTION + i), NULL);
+        if (data) {
+            data->d_buf = (void *)contents[i].data;
+            data->d_size = contents[i].size;
+        }
+    }
+    file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    return file->dwarf != NULL;
+}
+
+void dwarf_file_close(struct dwarf_file *file)
+{
+    dwarf_end(file->dwarf);
+    elf_end(file->elf);
+    free(file->outline);
+    image_buffers_free(&file->buffers);
+    *file = (struct dwarf_file){0};
+}
