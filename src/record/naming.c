@@ -117,7 +117,7 @@ static u32 add_kernel_frame(struct naming *naming, u64 address)
     naming->kernel_known = true;
     if (!naming->kernel)
         return profile_bracketed_frame(naming->profile, ROW_KERNEL);
-    const struct span *span = spans_find(&naming->kernel_modules.index, address);
+    const struct address_span *span = spans_find(&naming->kernel_modules.index, address);
     u32 row = naming->kernel->module.row;
     if (span) {
         row = kernel_module_row(naming, strings_text(&naming->kernel_modules.names, span->value));

@@ -55,7 +55,7 @@ struct naming_job {
     u64_vec sampled;                /* Addresses whose code is wanted. */
 
     /* The answers. Their text and bytes last as long as the module. */
-    positions positions;
+    position_vec positions;
     VEC(struct named_code) codes;
     VEC(struct named_line) lines;
     VEC(struct named_target) targets;

@@ -23,7 +23,7 @@ struct binary {
     struct binary_contents contents;
     u64 inode, fingerprint;
     struct frame_info *frame_info;
-    struct resolver *variables;
+    struct resolver *variables, *functions;
 };
 
 /* What the kernel said of a file, and what stat says of one that is open. */
@@ -85,6 +85,7 @@ void binaries_free(struct binaries *binaries)
         struct binary *binary = *each;
         frame_info_free(binary->frame_info);
         resolver_free(binary->variables);
+        resolver_free(binary->functions);
         image_close(&binary->contents.image);
         free(binary);
     }
@@ -322,4 +323,16 @@ char *binary_variable(struct binary *binary, u64 elf_address, u64 *offset)
         binary->variables = resolver_new(binary, RESOLVE_VARIABLES);
     const char *name = resolver_variable(binary->variables, elf_address, offset);
     return name ? text_copy(name) : NULL;
+}
+
+struct bytes binary_bytes(const struct binary *binary)
+{
+    return binary->contents.image.file;
+}
+
+void binary_each_function(struct binary *binary, function_visitor *visit, void *context)
+{
+    if (!binary->functions)
+        binary->functions = resolver_new(binary, RESOLVE_FUNCTIONS);
+    symtab_each(resolver_symtab(binary->functions), visit, context);
 }

@@ -56,3 +56,13 @@ struct cfi *binary_cfi(struct binary *binary);
 
 /* The variable that covers an ELF address: its demangled name, which the caller frees, and the offset. Or NULL. */
 char *binary_variable(struct binary *binary, u64 elf_address, u64 *offset);
+
+/* The whole file. Empty for a binary with a problem. */
+struct bytes binary_bytes(const struct binary *binary);
+
+/*
+ * Visits each function symbol that has a size, aliases included, in order of address, from the fullest table on this
+ * machine. Names are as stored (see symbols/demangle.h), and last as long as the binary.
+ */
+typedef void function_visitor(void *context, u64 elf_address, u64 size, const char *name);
+void binary_each_function(struct binary *binary, function_visitor *visit, void *context);

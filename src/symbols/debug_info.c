@@ -26,7 +26,7 @@ struct debug_info {
     struct debug_info_host host;
     struct dwarf_file file, shared;
     VEC(struct compilation) compilations;
-    spans index; /* Values index `compilations`. */
+    span_index index; /* Values index `compilations`. */
     MAP(Dwarf_CU *, struct dwarf_unit *) units;
     MAP(void *, struct position) declarations; /* By the function's entry. */
     MAP(struct file_key, const char *) paths;
@@ -108,7 +108,7 @@ static void open_split_file(struct debug_info *info, struct compilation *compila
 
 static struct compilation *compilation_at(struct debug_info *info, u64 address)
 {
-    const struct span *span = spans_find(&info->index, address);
+    const struct address_span *span = spans_find(&info->index, address);
     if (!span)
         return NULL;
     struct compilation *compilation = &info->compilations.items[span->value];
@@ -235,7 +235,7 @@ static void reverse(struct position *first, struct position *last)
     }
 }
 
-void debug_info_find(struct debug_info *info, u64 address, positions *chain)
+void debug_info_find(struct debug_info *info, u64 address, position_vec *chain)
 {
     struct compilation *compilation = compilation_at(info, address);
     if (!compilation)
@@ -251,7 +251,7 @@ void debug_info_find(struct debug_info *info, u64 address, positions *chain)
         vec_push(chain, {.function = "", .declared_file = "", .file = file, .line = (u32)line});
         return;
     }
-    const struct span *inlined = spans_find(&scope->inlined, address);
+    const struct address_span *inlined = spans_find(&scope->inlined, address);
     size_t first = chain->count;
     for (scope = inlined ? &unit->scopes.items[inlined->value] : scope;;
          scope = &unit->scopes.items[scope->caller - 1]) {

@@ -22,7 +22,7 @@ struct debug_info *debug_info_new(const struct image *image, const struct image 
 void debug_info_free(struct debug_info *info);
 
 /* Appends the inline chain of an address, if a unit covers it. The first position's function may be "". */
-void debug_info_find(struct debug_info *info, u64 address, positions *chain);
+void debug_info_find(struct debug_info *info, u64 address, position_vec *chain);
 
 /* Appends, in no order, each address in (start, end) at which the chain may change. */
 void debug_info_boundaries(struct debug_info *info, u64 start, u64 end, u64_vec *addresses);

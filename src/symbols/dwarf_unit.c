@@ -17,7 +17,7 @@ Dwarf_Die dwarf_follow(Dwarf_Die die, unsigned attribute)
     return die;
 }
 
-void dwarf_add_ranges(Dwarf_Die *die, u32 value, spans *index)
+void dwarf_add_ranges(Dwarf_Die *die, u32 value, span_index *index)
 {
     Dwarf_Addr base, start, end;
     /* Linkers leave the functions that they discard at address 0 or 1. */
@@ -138,7 +138,7 @@ void dwarf_unit_free(struct dwarf_unit *unit)
 
 const struct dwarf_scope *dwarf_unit_function(struct dwarf_unit *unit, u64 address)
 {
-    const struct span *span = spans_find(&unit->functions, address);
+    const struct address_span *span = spans_find(&unit->functions, address);
     if (!span)
         return NULL;
     u32 index = span->value;
@@ -153,6 +153,6 @@ const struct dwarf_scope *dwarf_unit_function(struct dwarf_unit *unit, u64 addre
 
 Dwarf_Die *dwarf_unit_container(const struct dwarf_unit *unit, const Dwarf_Die *die)
 {
-    const struct span *span = spans_find(&unit->container_extents, (uintptr_t)die->addr);
+    const struct address_span *span = spans_find(&unit->container_extents, (uintptr_t)die->addr);
     return span ? &unit->containers.items[span->value] : NULL;
 }

@@ -9,18 +9,18 @@
 /* A function's code, or an inlined call within it. */
 struct dwarf_scope {
     Dwarf_Die die;
-    u32 caller;    /* One more than the index of the scope that it was inlined into, or 0. */
-    spans inlined; /* For a function: every call inlined into it, at any depth. Values index `scopes`. */
+    u32 caller;         /* One more than the index of the scope that it was inlined into, or 0. */
+    span_index inlined; /* For a function: every call inlined into it, at any depth. Values index `scopes`. */
     bool expanded;
 };
 
 struct dwarf_unit {
     Dwarf_Die root;
     VEC(struct dwarf_scope) scopes;
-    spans functions; /* Values index `scopes`. */
+    span_index functions; /* Values index `scopes`. */
     VEC(Dwarf_Die) containers;
-    spans container_extents;    /* By where their children lie in memory. Values index `containers`. */
-    MAP(void *, u64) addresses; /* From an abstract function's entry to where its own code starts. */
+    span_index container_extents; /* By where their children lie in memory. Values index `containers`. */
+    MAP(void *, u64) addresses;   /* From an abstract function's entry to where its own code starts. */
 };
 
 /* Reads the unit once, in time linear in its size. */
@@ -37,4 +37,4 @@ Dwarf_Die *dwarf_unit_container(const struct dwarf_unit *unit, const Dwarf_Die *
 Dwarf_Die dwarf_follow(Dwarf_Die die, unsigned attribute);
 
 /* Adds each of an entry's address ranges. */
-void dwarf_add_ranges(Dwarf_Die *die, u32 value, spans *index);
+void dwarf_add_ranges(Dwarf_Die *die, u32 value, span_index *index);

@@ -4,19 +4,12 @@
 #include "symbols/debug_file.h"
 #include "symbols/symtab.h"
 
-enum {
-    /* How far entry code that has neither CFI nor a size is taken to reach. The loader's last call is within this. */
-    X86_64_ENTRY_SIZE = 64,
-    ARM64_ENTRY_SIZE = 128,
-};
-
 struct frame_info {
     const struct binary_contents *binary;
-    struct cfi_input input;
     struct cfi *cfi;
     struct image debug_file;
     image_buffers buffers;
-    spans roots;
+    span_index roots;
     bool roots_known;
 };
 
@@ -35,75 +28,63 @@ static struct bytes find_debug_frame(void *context)
     return image_debug_section(&info->debug_file, "frame", &info->buffers);
 }
 
+static struct cfi_section segment_contents(const struct image *image, const Elf64_Phdr *segment)
+{
+    if (!segment)
+        return (struct cfi_section){0};
+    return (struct cfi_section){image_read(image, segment->p_vaddr, segment->p_filesz), segment->p_vaddr};
+}
+
 static bool needs_libraries(const struct image *image)
 {
-    const Elf64_Phdr *dynamic = image_segment(image, PT_DYNAMIC);
-    struct cursor cursor =
-        cursor_over(dynamic ? image_read(image, dynamic->p_vaddr, dynamic->p_filesz) : (struct bytes){0});
+    struct cursor cursor = cursor_over(segment_contents(image, image_segment(image, PT_DYNAMIC)).bytes);
     for (u64 tag; (tag = cursor_u64(&cursor)) != DT_NULL; cursor_u64(&cursor))
         if (tag == DT_NEEDED)
             return true;
     return false;
 }
 
-static void add_entry_function(struct frame_info *info)
+/* Some linkers give a plain library an entry point, which is merely its first function. */
+static u64 true_entry(const struct image *image)
 {
-    const struct image *image = &info->binary->image;
-    u64 entry = image->header.e_entry, start, end;
-    /* Some linkers give a plain library an entry point, which is merely its first function. */
-    if (!entry || (image->header.e_type != ET_EXEC && !image_segment(image, PT_INTERP) && needs_libraries(image)))
-        return;
-    struct cfi *cfi = cfi_new(&info->input);
-    if (!cfi_function_bounds(cfi, entry, &start, &end)) {
-        u64 limit = entry + (info->input.arch == ARCH_ARM64 ? ARM64_ENTRY_SIZE : X86_64_ENTRY_SIZE), ignored;
-        end = entry + 4;
-        while (end < limit && !cfi_function_bounds(cfi, end, &start, &ignored))
-            end += 4;
-    }
-    cfi_free(cfi);
-    spans_add(&info->roots, entry, end, 0);
+    bool program = image->header.e_type == ET_EXEC || image_segment(image, PT_INTERP) || !needs_libraries(image);
+    return program ? image->header.e_entry : 0;
 }
 
 static bool starts_stacks(const char *name)
 {
-    static const char *const roots[] = {"runtime.goexit", "runtime.mstart",  "runtime.rt0_go",
-                                        "runtime.clone",  "__start_context", "__startcontext"};
-    for (size_t i = 0; i < COUNT_OF(roots); i++) {
-        size_t length = strlen(roots[i]);
-        if (strncmp(name, roots[i], length) == 0 && (!name[length] || strcmp(name + length, ".abi0") == 0))
+    static const char *const roots[] = {"_start",           "_dl_start_user", "__clone",        "thread_start",
+                                        "__start_context",  "__startcontext", "runtime.goexit", "runtime.mstart",
+                                        "runtime.mstart0",  "runtime.rt0_go", "runtime.clone",  "runtime.mcall",
+                                        "runtime.morestack"};
+    size_t length = strlen(name);
+    if (length > strlen(".abi0") && strcmp(name + length - strlen(".abi0"), ".abi0") == 0)
+        length -= strlen(".abi0");
+    for (size_t i = 0; i < COUNT_OF(roots); i++)
+        if (strlen(roots[i]) == length && memcmp(name, roots[i], length) == 0)
             return true;
-    }
     return false;
 }
 
-/* Only a Go program or a C library holds such functions, and other files' symbols can take long to read. */
-static void add_runtime_roots(struct frame_info *info)
+/* Only a program that holds its own runtime, or a C library, has such functions. Other symbols can take long to read.
+ */
+static bool may_have_roots(const struct binary_contents *binary)
 {
-    const struct image *image = &info->binary->image;
-    if (!image_section(image, ".go.buildinfo") && !image_section(image, "__libc_freeres_fn"))
-        return;
-    AUTO(symtab_free) struct symtab *symtab = symtab_new(SYMTAB_CODE);
-    symtab_add(symtab, image);
-    symtab_select(symtab, starts_stacks, &info->roots);
+    return image_section(&binary->image, ".go.buildinfo") || !needs_libraries(&binary->image) ||
+           strncmp(basename(binary->identity.path), "libc.so", strlen("libc.so")) == 0;
 }
 
 static bool is_root(void *context, u64 elf_address)
 {
     struct frame_info *info = context;
-    if (!info->roots_known) {
-        info->roots_known = true;
-        add_entry_function(info);
-        add_runtime_roots(info);
+    if (!info->roots_known && may_have_roots(info->binary)) {
+        AUTO(symtab_free) struct symtab *symtab = symtab_new(SYMTAB_CODE);
+        symtab_add(symtab, &info->binary->image);
+        symtab_select(symtab, starts_stacks, &info->roots);
         spans_finish(&info->roots);
     }
+    info->roots_known = true;
     return spans_find(&info->roots, elf_address) != NULL;
-}
-
-static struct cfi_section segment_contents(const struct image *image, const Elf64_Phdr *segment)
-{
-    if (!segment)
-        return (struct cfi_section){0};
-    return (struct cfi_section){image_read(image, segment->p_vaddr, segment->p_filesz), segment->p_vaddr};
 }
 
 static struct cfi_section find_eh_frame(const struct image *image, struct cfi_section header)
@@ -137,17 +118,18 @@ struct frame_info *frame_info_new(const struct binary_contents *binary)
     if (!frame_info_arch(image))
         return info;
     struct cfi_section header = segment_contents(image, image_segment(image, PT_GNU_EH_FRAME));
-    info->input = (struct cfi_input){
+    struct bytes debug_frame = image_debug_section(image, "frame", &info->buffers);
+    struct cfi_input input = {
         .arch = frame_info_arch(image),
         .eh_frame = find_eh_frame(image, header),
         .eh_frame_hdr = header,
-        .debug_frame = {image_debug_section(image, "frame", &info->buffers)},
+        .debug_frame = {debug_frame},
         .text = segment_contents(image, largest_code_segment(image)),
+        .entry = true_entry(image),
+        .find_debug_frame = debug_frame.size ? NULL : find_debug_frame,
+        .is_root = is_root,
+        .context = info,
     };
-    struct cfi_input input = info->input;
-    input.find_debug_frame = input.debug_frame.bytes.size ? NULL : find_debug_frame;
-    input.is_root = is_root;
-    input.context = info;
     info->cfi = cfi_new(&input);
     return info;
 }

@@ -14,7 +14,7 @@ enum {
 struct kernel_symbols {
     struct kernel_lookup *lookup; /* Or NULL, and then the rest is filled in. */
     u8_vec kallsyms;
-    spans index; /* Values are offsets of names in `kallsyms`. */
+    span_index index; /* Values are offsets of names in `kallsyms`. */
     struct strings names;
 };
 
@@ -68,7 +68,7 @@ static void index_kallsyms(struct kernel_symbols *symbols)
     spans_sort(&symbols->index);
     size_t kept = 0;
     for (size_t i = 0, next = 0; i < symbols->index.count; i++) {
-        struct span span = symbols->index.items[i];
+        struct address_span span = symbols->index.items[i];
         while (next < symbols->index.count && symbols->index.items[next].start <= span.start)
             next++;
         u64 size = next < symbols->index.count ? symbols->index.items[next].start - span.start : UINT64_MAX;
@@ -105,7 +105,7 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
 
 const char *kernel_symbols_find(struct kernel_symbols *symbols, u64 address)
 {
-    const struct span *span = spans_find(&symbols->index, address);
+    const struct address_span *span = spans_find(&symbols->index, address);
     const char *symbol = span              ? (const char *)symbols->kallsyms.items + span->value
                          : symbols->lookup ? kernel_lookup_name(symbols->lookup, address)
                                            : NULL;

@@ -9,7 +9,7 @@ bool kernel_is_visible(void);
 
 /* The loaded kernel modules. Values of `index` are ids in `names`. */
 struct kernel_modules {
-    spans index;
+    span_index index;
     struct strings names;
 };
 

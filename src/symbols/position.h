@@ -12,4 +12,4 @@ struct position {
 };
 
 /* An inline chain is a run of these: the function that holds the code first, the innermost last. */
-typedef VEC(struct position) positions;
+typedef VEC(struct position) position_vec;

@@ -54,7 +54,7 @@ static bool is_legacy_rust(const char *symbol)
 static bool needs_rust_hash(struct resolver *resolver, const char *symbol, size_t stem_length)
 {
     if (!resolver->rust_stems.count) {
-        AUTO(vec_free) spans symbols = {0};
+        AUTO(vec_free) span_index symbols = {0};
         symtab_select(resolver->symtab, is_legacy_rust, &symbols);
         vec_each (span, &symbols) {
             const char *name = symtab_name(resolver->symtab, span->value), *hash = name + demangle_rust_stem(name);
@@ -125,7 +125,7 @@ struct resolver *resolver_new(const struct binary *binary, enum resolver_purpose
         image_has_debug_section(&contents->image, "info") && image_section_of_type(&contents->image, SHT_SYMTAB);
     if (!complete && !debug_file_find(&resolver->debug_file, contents, &resolver->notes) && purpose == RESOLVE_CODE)
         debug_file_download(&resolver->debug_file, contents->search, contents->identity.build_id, &resolver->notes);
-    read_symbols(resolver, purpose == RESOLVE_CODE ? SYMTAB_CODE : SYMTAB_DATA);
+    read_symbols(resolver, purpose == RESOLVE_VARIABLES ? SYMTAB_DATA : SYMTAB_CODE);
     if (purpose == RESOLVE_CODE)
         read_debug_info(resolver);
     return resolver;
@@ -189,7 +189,7 @@ static const char *nameless(struct resolver *resolver, u64 start)
     return keep(resolver, text_format("%s+0x%" PRIx64, basename(resolver->binary->identity.path), start));
 }
 
-void resolver_find(struct resolver *resolver, u64 address, positions *chain)
+void resolver_find(struct resolver *resolver, u64 address, position_vec *chain)
 {
     size_t first = chain->count;
     if (resolver->debug_info)
@@ -260,6 +260,11 @@ const char *resolver_variable(struct resolver *resolver, u64 address, u64 *offse
         return NULL;
     *offset = address - symbol.start;
     return source_name(resolver, symbol.name);
+}
+
+struct symtab *resolver_symtab(const struct resolver *resolver)
+{
+    return resolver->symtab;
 }
 
 void resolver_take_notes(struct resolver *resolver, symbol_notes *notes)

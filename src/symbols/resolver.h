@@ -6,10 +6,13 @@
 
 #include "symbols/debug_file.h"
 #include "symbols/position.h"
+#include "symbols/symtab.h"
 
 enum resolver_purpose {
     RESOLVE_CODE,
-    RESOLVE_VARIABLES, /* Reads only symbols, and never downloads. */
+    /* These two read only symbols, and never download. */
+    RESOLVE_FUNCTIONS,
+    RESOLVE_VARIABLES,
 };
 
 struct resolver;
@@ -19,7 +22,7 @@ struct resolver *resolver_new(const struct binary *binary, enum resolver_purpose
 void resolver_free(struct resolver *resolver);
 
 /* Appends the inline chain of an ELF address: at least one position. */
-void resolver_find(struct resolver *resolver, u64 address, positions *chain);
+void resolver_find(struct resolver *resolver, u64 address, position_vec *chain);
 
 /* The function, or the part of one, that covers an address. */
 bool resolver_bounds(struct resolver *resolver, u64 address, u64 *start, u64 *end);
@@ -34,6 +37,8 @@ const char *resolver_entry_name(struct resolver *resolver, u64 address);
 const char *resolver_slot_name(struct resolver *resolver, u64 slot);
 
 const char *resolver_variable(struct resolver *resolver, u64 address, u64 *offset);
+
+struct symtab *resolver_symtab(const struct resolver *resolver);
 
 /* Moves what the user should be told to the end of `notes`. */
 void resolver_take_notes(struct resolver *resolver, symbol_notes *notes);

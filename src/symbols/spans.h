@@ -3,29 +3,29 @@
 
 #include "base/vec.h"
 
-struct span {
+struct address_span {
     u64 start, end;
     u32 value;
     u32 outer; /* One more than the index of the last span that was still open at `start`, or 0. */
 };
-typedef VEC(struct span) spans;
+typedef VEC(struct address_span) span_index;
 
-static inline void spans_add(spans *index, u64 start, u64 end, u32 value)
+static inline void spans_add(span_index *index, u64 start, u64 end, u32 value)
 {
     vec_push(index, {.start = start, .end = end, .value = value});
 }
 
 /* By start. Spans that start together keep their order. */
-void spans_sort(spans *index);
+void spans_sort(span_index *index);
 
 /* Makes sorted spans ready for spans_find. */
-void spans_link(spans *index);
+void spans_link(span_index *index);
 
-static inline void spans_finish(spans *index)
+static inline void spans_finish(span_index *index)
 {
     spans_sort(index);
     spans_link(index);
 }
 
 /* The last span in order that covers the address, which is the innermost; or NULL. */
-const struct span *spans_find(const spans *index, u64 address);
+const struct address_span *spans_find(const span_index *index, u64 address);

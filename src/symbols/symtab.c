@@ -10,7 +10,7 @@ struct entry {
 struct symtab {
     enum symtab_kind kind;
     VEC(struct entry) entries;
-    spans index;
+    span_index index;
     bool ready;
 };
 
@@ -97,7 +97,7 @@ void symtab_add(struct symtab *symtab, const struct image *image)
 /* A symbol with no size reaches to the next one; inside a function that has a size, it is only a label. */
 static void bound_sizeless_symbols(struct symtab *symtab)
 {
-    struct span *items = symtab->index.items;
+    struct address_span *items = symtab->index.items;
     size_t count = symtab->index.count, kept = 0;
     u64 sized_end = 0;
     for (size_t first = 0, next; first < count; first = next) {
@@ -141,18 +141,27 @@ static bool is_better(const struct entry *entry, const struct entry *than)
 bool symtab_find(struct symtab *symtab, u64 address, struct symbol *symbol)
 {
     prepare(symtab);
-    const struct span *best = spans_find(&symtab->index, address);
+    const struct address_span *best = spans_find(&symtab->index, address);
     if (!best)
         return false;
     const struct entry *entries = symtab->entries.items;
-    for (const struct span *alias = best; alias > symtab->index.items && (--alias)->start == best->start;)
+    for (const struct address_span *alias = best; alias > symtab->index.items && (--alias)->start == best->start;)
         if (alias->end > address && is_better(&entries[alias->value], &entries[best->value]))
             best = alias;
     *symbol = (struct symbol){entries[best->value].name, best->start, best->end, entries[best->value].sized};
     return true;
 }
 
-void symtab_select(struct symtab *symtab, bool (*wanted)(const char *name), spans *selected)
+void symtab_each(struct symtab *symtab, void (*visit)(void *context, u64 address, u64 size, const char *name),
+                 void *context)
+{
+    prepare(symtab);
+    vec_each (span, &symtab->index)
+        if (symtab->entries.items[span->value].sized)
+            visit(context, span->start, span->end - span->start, symtab_name(symtab, span->value));
+}
+
+void symtab_select(struct symtab *symtab, bool (*wanted)(const char *name), span_index *selected)
 {
     prepare(symtab);
     vec_each (span, &symtab->index)

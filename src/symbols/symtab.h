@@ -27,8 +27,12 @@ void symtab_add(struct symtab *symtab, const struct image *image);
 /* The symbol that covers an address. Of several names for one thing, the one that a programmer would write. */
 bool symtab_find(struct symtab *symtab, u64 address, struct symbol *symbol);
 
+/* Visits each symbol that has a size, in order of address. */
+void symtab_each(struct symtab *symtab, void (*visit)(void *context, u64 address, u64 size, const char *name),
+                 void *context);
+
 /* Appends the span of each symbol whose name passes the test. Its value is for symtab_name. */
-void symtab_select(struct symtab *symtab, bool (*wanted)(const char *name), spans *selected);
+void symtab_select(struct symtab *symtab, bool (*wanted)(const char *name), span_index *selected);
 const char *symtab_name(const struct symtab *symtab, u32 value);
 
 /* The name of entry `index` in a symbol table section, or "". */
