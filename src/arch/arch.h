@@ -39,6 +39,18 @@ struct register_layout {
     u8 numbers[REGISTER_COUNT + 1];
 };
 
+/* Which words of `struct pt_regs` a system call uses. */
+struct syscall_layout {
+    u8 request; /* Where a program puts the call's number. */
+    u8 number;  /* Where it is found afterwards. */
+    u8 result, arguments[6], pc, sp;
+    /* At a signal stop, the arguments are intact, `number` is -1 outside a call, and the call can still be restarted.
+     */
+    bool remembered;
+    struct bytes instruction;
+    struct bytes call_then_exit; /* Whole words of code that make a call, and exit with 126 if it returns. */
+};
+
 struct arch_facts {
     const char *name; /* "x86-64" or "arm64". */
     u16 elf_machine;
@@ -53,7 +65,7 @@ struct arch_facts {
     struct register_layout perf_layout, pt_regs_layout, signal_layout;
     u32 signal_offset;       /* From the stack pointer in a signal trampoline to the interrupted registers. */
     struct bytes trampoline; /* The two instructions that return from a signal. */
-    u8 syscall_size;         /* In bytes. */
+    struct syscall_layout syscall;
 
     /* See arch/instruction.h. */
     bool (*decode)(struct bytes code, struct instruction *instruction);

@@ -13,7 +13,7 @@ static bool is_in_trampoline(const struct cfi *cfi, u64 address, enum site site)
     if (site == SITE_RETURN)
         return is_trampoline_at(cfi, address + 1);
     return is_trampoline_at(cfi, address) ||
-           is_trampoline_at(cfi, address + facts->syscall_size - facts->trampoline.size);
+           is_trampoline_at(cfi, address + facts->syscall.instruction.size - facts->trampoline.size);
 }
 
 static bool compile_column(const struct row_column *column, u8 *saved, i32 *offset)
