@@ -3,5 +3,72 @@
 
 #include "base/vec.h"
 
+/* Recordings store these numbers. */
+enum lock_kind {
+    LOCK_UNKNOWN,
+    LOCK_MUTEX,
+    LOCK_SPINLOCK,
+    LOCK_RWLOCK,
+    LOCK_CONDITION,
+    LOCK_SEMAPHORE,
+    LOCK_BARRIER,
+    LOCK_CUSTOM, /* The program's own, declared through ITT. */
+    LOCK_RWSEM,
+    LOCK_KIND_COUNT,
+};
+
+enum lock_flags {
+    LOCK_KERNEL = 1 << 0,
+    LOCK_UNCOUNTED = 1 << 1, /* There were more instances than could be told apart. */
+    LOCK_NO_HOLDS = 1 << 2,  /* Only its waits could be seen: acquisitions, hold times and blame are unknown. */
+};
+
+/* One lock of one process, or a pool of those that one call site took first. */
+struct lock {
+    u64 instances;
+    u32 process; /* 0 for the kernel. */
+    u32 symbol;  /* Text: the variable that holds it, or "". */
+    u32 stack;   /* What took it first. */
+    u32 kind, flags;
+};
+
+/* The totals of one thread at one call site of one lock. Times are nanoseconds. */
+struct lock_use {
+    u64 acquired;  /* For a condition, a semaphore or a barrier: waits that were satisfied. */
+    u64 contended; /* Attempts that had to wait. */
+    u64 failed;    /* Tries that found it taken, and waits that timed out. */
+    u64 holds;     /* Differs from `acquired` by recursion, and by each return from a condition wait. */
+    u64 wait_ns, wait_max_ns, hold_ns, hold_max_ns;
+    u64 blamed_ns; /* Others' waiting while this site held the lock. `thread` is whichever one added it up. */
+    u32 lock, thread;
+    u32 stack; /* Exact out to the user's function. Any further frames are those of the first call. */
+};
+
+enum lock_phase {
+    LOCK_WAITING,
+    LOCK_HOLDING,
+};
+
+/* How many waits or holds at a call site lasted from `low_ns` up to `high_ns`. */
+struct lock_bucket {
+    u64 low_ns, high_ns, count;
+    u32 lock, stack, phase;
+};
+
+/*
+ * A wait or a hold. Long ones are all kept. Brief ones are kept with a chance in proportion to their duration, and
+ * `weight` is the time that this one stands for.
+ */
+struct lock_interval {
+    u64 start, duration, weight;
+    u32 lock, thread, stack;
+    u32 holder_stack; /* For a wait: the site that released the lock last, or 0. */
+    u32 phase;
+};
+
 struct lock_tables {
+    VEC(struct lock) locks; /* Row 0 means none. */
+    VEC(struct lock_use) uses;
+    VEC(struct lock_bucket) buckets;
+    VEC(struct lock_interval) intervals;
 };
