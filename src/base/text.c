@@ -230,8 +230,8 @@ char *text_list(const char *const *items, size_t count, const char *quote)
 {
     u8_vec out = {0};
     for (size_t i = 0; i < count; i++) {
-        AUTO(free)
-        char *item = text_format("%s%s%s%s", i == 0 ? "" : i + 1 < count ? ", " : " or ", quote, items[i], quote);
+        const char *separator = i == 0 ? "" : i + 1 < count ? ", " : " or ";
+        AUTO(free) char *item = text_format("%s%s%s%s", separator, quote, items[i], quote);
         vec_append(&out, item, strlen(item));
     }
     return finished(&out);

@@ -84,16 +84,22 @@ static void drop_return_type(char *name)
     }
 }
 
-/* Replaces with "..." what is inside each `bracket` at `depth`. Rust's leading "<Type as Trait>" is no argument list.
+/*
+ * Replaces with "..." what is inside each `bracket` at `depth`, or drops the brackets too. Rust's leading
+ * "<Type as Trait>" is no argument list.
  */
-static void collapse(char *name, char bracket, size_t depth)
+static void collapse(char *name, char bracket, size_t depth, bool drop)
 {
     char *out = name, *inside = NULL;
     for (struct scanner scanner = {.next = name}; scan(&scanner);) {
         if (inside && scanner.closes && scanner.depth == depth) {
-            if (out - inside > 3)
-                out = mempcpy(inside, "...", 3);
-            inside = NULL;
+            char *start = TAKE(inside);
+            if (drop) {
+                out = start - 1;
+                continue;
+            }
+            if (out - start > 3)
+                out = mempcpy(start, "...", 3);
         }
         bool starts = *scanner.at == bracket && scanner.depth == depth && scanner.at > name;
         size_t size = (size_t)(scanner.next - scanner.at);
@@ -148,13 +154,17 @@ char *text_shorten_function(const char *name, size_t width)
     if (text_width(text) > width)
         drop_return_type(text);
     for (size_t depth = DEEPEST_SHOWN; depth > 0 && text_width(text) > width; depth--)
-        collapse(text, '<', depth);
+        collapse(text, '<', depth, false);
     if (text_width(text) > width)
         drop_trait(text);
     if (text_width(text) > width)
-        collapse(text, '(', 0);
+        collapse(text, '<', 0, false);
     if (text_width(text) > width)
-        collapse(text, '<', 0);
+        collapse(text, '(', 0, false);
+    if (text_width(text) > width) {
+        collapse(text, '(', 0, true);
+        collapse(text, '<', 0, true);
+    }
     if (text_width(text) > width)
         drop_scopes(text, width);
     return text_shorten(text, width);
