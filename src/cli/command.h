@@ -55,7 +55,8 @@ struct command {
     const char *description; /* Plain sentences, which are wrapped to fit. "\n" ends a paragraph. */
     const char *operands;    /* As in the usage line, such as "FUNCTION [FILE...]"; or NULL. */
     u32 min_operands, max_operands;
-    bool runs_program; /* Options end at the first operand, and spent's own failures exit 125. */
+    const char *const *operand_choices; /* What a shell offers for the first operand; or NULL. */
+    bool runs_program;                  /* Options end at the first operand, and spent's own failures exit 125. */
     const struct example *examples;
     const struct option_use *groups; /* Or NULL. */
     const void *defaults;
