@@ -59,3 +59,9 @@ configure() {
 build() {
     ninja -C "$root/$1" "${@:2}" >&2
 }
+
+# The page's linter, type checker and browser driver.
+install_page_tools() {
+    [[ $root/ui/node_modules -nt $root/ui/package-lock.json ]] ||
+        npm --prefix "$root/ui" ci --ignore-scripts --no-audit --no-fund >&2
+}
