@@ -12,20 +12,38 @@ pytest.register_assert_rewrite("driver", "machine")
 
 from compiler import ROOT, compile_program  # noqa: E402
 from driver import Spent  # noqa: E402
+from guest import KERNELS, Guest  # noqa: E402
 from machine import Machine  # noqa: E402
 
 SOURCES = ("bpf", "perf", "basic")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--guests", action="store_true", help="run the tests that are marked for guests, in guests")
+
+
+def guests_of(test):
+    marker = test.get_closest_marker("guest_only") or test.get_closest_marker("guest")
+    return (marker.args or KERNELS) if marker else ()
+
+
 def pytest_generate_tests(metafunc):
+    if metafunc.config.getoption("guests") and guests_of(metafunc.definition):
+        metafunc.parametrize("machine", guests_of(metafunc.definition), indirect=True)
     marker = metafunc.definition.get_closest_marker("sources")
     if marker:
         metafunc.parametrize("source", marker.args or SOURCES, indirect=True)
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("guest_only"):
-        pytest.skip("runs only in a guest")
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Tests of one guest run together, so that it boots once."""
+    if config.getoption("guests"):
+        kept = sorted(filter(guests_of, items), key=lambda item: item.callspec.params["machine"])
+    else:
+        kept = [item for item in items if not item.get_closest_marker("guest_only")]
+    config.hook.pytest_deselected(items=list(set(items) - set(kept)))
+    items[:] = kept
 
 
 @pytest.fixture(scope="session")
@@ -52,9 +70,25 @@ def host(scratch):
     return Machine(copy)
 
 
+@pytest.fixture(scope="session")
+def booted():
+    """The one guest that is up, if any."""
+    guests = []
+    yield guests
+    for guest in guests:
+        guest.close()
+
+
 @pytest.fixture
-def machine(host):
-    return host
+def machine(request, host, booted):
+    if not hasattr(request, "param"):
+        return host
+    if booted and (booted[0].name != request.param or not booted[0].is_running()):
+        booted.pop().close()
+    if not booted:
+        booted.append(Guest(request.param, host.spent))
+    booted[0].paranoid = None
+    return booted[0]
 
 
 @pytest.fixture(autouse=True)
