@@ -267,19 +267,3 @@ struct table *query_uarch(const struct selection *selection, u32 level)
     add_notes(&study, table);
     return table;
 }
-
-static void add_findings(const struct selection *selection, struct summary *summary)
-{
-    if (!uarch_is_recorded(selection->profile))
-        return;
-    AUTO(study_close) struct study study = study_open(selection);
-    double shares[UARCH_MEASURE_COUNT], cpi = rate_of(&study, &rates[0], 0);
-    split_slots(&study, 0, shares);
-    AUTO(free) char *sentence = describe_worst(shares);
-    if (!isnan(cpi))
-        summary_add(summary, FINDING_UARCH, 0, "uarch", "%.2f cycles per instruction.%s%s", cpi, sentence ? " " : "",
-                    sentence ?: "");
-}
-
-static const struct summary_part uarch_findings = {add_findings};
-REGISTER(summary_part, uarch_findings);
