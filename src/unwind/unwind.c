@@ -2,11 +2,14 @@
  * The walk. Nearly every frame needs only the stack and frame pointers, so the first attempt follows only those,
  * through small cached rules. The rare stack that needs another register is walked again with whole rows.
  */
+#include <dwarf.h>
+
 #include "unwind/step.h"
 
 enum {
     RULE_CACHE_BITS = 14,
     ROW_CACHE_BITS = 8,
+    ALIGNED_FRAME_LIMIT = 4096,
     DISTRUST_DEPTH = 4, /* A walk that fails this soon may have had wrong CFI for its first frame. */
 };
 
@@ -253,6 +256,31 @@ static bool step_signal(struct walk *walk)
     return fault ? stop_at_fault(walk, fault) : enter_interrupted(walk, &interrupted);
 }
 
+/*
+ * OpenSSL's SHA-2 keeps the stack pointer that it was called with in the red zone, which perf does not copy. The
+ * frame holds it a second time: as the one word that points just past the frame, at a return into the same file.
+ */
+static enum fault step_without_red_zone(const struct walk *walk, const struct cached_row *cached,
+                                        struct registers *caller, u64 *slot)
+{
+    static const u8 wanted[] = {DW_OP_breg7, 0x78 /* -8 */, DW_OP_deref, DW_OP_plus_uconst, 8};
+    const struct machine *machine = &walk->machine;
+    const struct row_column *cfa = &cached->row.cfa;
+    if (cfa->kind != COLUMN_IS_EXPRESSION || cfa->expression_size != sizeof wanted ||
+        memcmp(cfa->expression, wanted, sizeof wanted) != 0)
+        return FAULT_MEMORY;
+    u64 sp = machine->registers.value[machine->facts->sp], word, pc;
+    for (u64 at = sp; at < sp + ALIGNED_FRAME_LIMIT && machine_load(machine, at, &word); at += sizeof word) {
+        if (word - at >= ALIGNED_FRAME_LIMIT || !machine_load(machine, word, &pc) || !holds(walk->region, pc) ||
+            cfi_call_before(walk->region->cfi, pc - walk->region->bias) != CALL_DIRECT)
+            continue;
+        struct row row = cached->row;
+        row.cfa = (struct row_column){COLUMN_IS_REGISTER, machine->facts->sp, .offset = (i64)(word + 8 - sp)};
+        return step_by_row(machine, &row, cached->return_column, caller, slot);
+    }
+    return FAULT_MEMORY;
+}
+
 static bool step_general(struct walk *walk)
 {
     const struct cached_row *cached = find_row(walk);
@@ -261,6 +289,8 @@ static bool step_general(struct walk *walk)
     enum fault fault = FAULT_INVALID;
     if (cached->valid)
         fault = step_by_row(&walk->machine, &cached->row, cached->return_column, &caller, &slot);
+    if (fault == FAULT_MEMORY && walk->frames->count == 1)
+        fault = step_without_red_zone(walk, cached, &caller, &slot);
     /* No sample has SVE's vector length, but frames that are measured in it keep a frame pointer. */
     if (fault == FAULT_REGISTER && walk->all_registers)
         return step_without_rule(walk);
