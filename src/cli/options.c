@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/figure.h"
 #include "base/text.h"
-#include "formats/style.h"
 
 enum {
     FIRST_LONG_CODE = 256

@@ -1,6 +1,7 @@
-/* Pieces of text output for people: colours, bars and figures, the same in every table and in the summary. */
+/* Pieces of text output for people: colours, bars and wrapping, the same in every table and in the summary. */
 #pragma once
 
+#include "base/figure.h"
 #include "base/memory.h"
 
 struct style {
@@ -30,13 +31,3 @@ void style_write_bar(FILE *out, const struct style *style, double share, u32 wid
  * `indent`, where further lines start too.
  */
 void style_write_wrapped(FILE *out, const struct style *style, const char *text, u32 indent);
-
-/* Returned by value, so `figure_count(n).text` can be an argument of printf. */
-struct figure {
-    char text[32];
-};
-
-struct figure figure_duration(i64 ns);    /* "12.3 s", "456 ms", "7.89 us" */
-struct figure figure_count(i64 count);    /* "1,234,567" */
-struct figure figure_share(double share); /* "12.3%" */
-struct figure figure_size(u64 bytes);     /* "1.23 MB" */
