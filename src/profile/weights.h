@@ -7,11 +7,13 @@
 #include "profile/profile.h"
 
 #define NO_CPU UINT16_MAX
+#define BRIEF_PERIODS 4 /* A thread that runs for fewer is brief. */
 
 enum slice_flags {
     SLICE_POOLED = 1 << 0,   /* An estimate: the stack was seen on a brief thread like this one. */
     SLICE_BORROWED = 1 << 1, /* An estimate: the stack was seen in another wait of this thread. */
     SLICE_IDLE = 1 << 2,     /* A CPU had nothing to do. It is not CPU time. */
+    SLICE_BLOCKED = 1 << 3,
 };
 
 /*
@@ -81,4 +83,23 @@ static inline u64 state_interval_end(const struct profile *profile, const struct
 {
     bool last = interval + 1 == states->items + states->starts[thread + 1];
     return last ? profile->threads.items[thread].end : interval[1].start;
+}
+
+/* The thread's interval that holds `time`, or the nearest. With none at all, it is the end of the thread's rows. */
+const struct state_interval *state_interval_at(const struct states *states, u32 thread, u64 time);
+
+/* Whether the thread's switches say anything of when it ran. */
+bool thread_has_switches(const struct states *states, u32 thread);
+
+/* Asks for huge pages under a large array that is about to be filled. Page faults would cost more than the filling. */
+void advise_huge_pages(void *array, size_t size);
+
+static inline const struct run *thread_run(const struct profile *profile, u32 thread)
+{
+    return &profile->runs.items[profile->processes.items[profile->threads.items[thread].process].run];
+}
+
+static inline bool thread_is_idle(const struct profile *profile, u32 thread)
+{
+    return profile->processes.items[profile->threads.items[thread].process].flags & PROCESS_IDLE;
 }

@@ -9,6 +9,8 @@ struct analysis {
     struct weights *weights;
     u64 duration;                    /* Of the longest run: the end of the time axis. */
     u64 elapsed;                     /* Of the mean repeat, in which ranks and hosts run side by side. */
+    u64 period;                      /* The longest mean time between samples of any run. */
+    u32 all_blocked;                 /* The function of that row. */
     u32 run_flags;                   /* Those that any run has. */
     u8 *function_kinds;              /* By function: see kinds.h. */
     u8 *stack_efforts;               /* By stack: see kinds.h. */

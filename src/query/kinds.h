@@ -24,6 +24,7 @@ enum effort {
     EFFORT_EFFECTIVE,
     EFFORT_SPIN,
     EFFORT_OVERHEAD,
+    EFFORT_COUNT,
 };
 
 /* What CPU time in each stack was for: an array of enum effort, for the caller to free. */

@@ -34,3 +34,26 @@ struct parallelism *parallelism_new(const struct profile *profile, struct weight
 void parallelism_free(struct parallelism *parallelism, u32 repeats);
 
 enum utilisation utilisation_of(double running, double runnable, u32 cpus);
+
+/* How many threads ran when a slice of CPU time did. At least 1. */
+static inline u32 slice_running(const struct slice *slice)
+{
+    return slice->crowding / 8;
+}
+
+static inline enum utilisation slice_utilisation(const struct slice *slice)
+{
+    return slice->crowding % 8;
+}
+
+/* The elapsed time in [from, to) of the mean repeat, by how many threads ran and by utilisation. */
+struct load_histogram {
+    u64_vec by_running; /* Never empty. */
+    u64 by_utilisation[UTILISATION_COUNT];
+    u64 queued;         /* The part of by_running[0] in which a thread was waiting for a CPU. */
+    u64 alone_by_force; /* Likewise of by_running[1]. */
+    u64 elapsed;
+};
+
+/* The caller frees `by_running`. */
+struct load_histogram load_histogram_of(const struct analysis *analysis, u64 from, u64 to);

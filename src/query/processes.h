@@ -6,3 +6,9 @@
 
 /* pid, ppid, command, start_s, elapsed_s, self_s, total_s. A tree has `depth` too, and goes in order of start. */
 struct table *query_processes(const struct selection *selection, bool tree);
+
+/* Its command line, or failing that its name. */
+const char *process_command(const struct profile *profile, const struct process *process);
+
+/* A long command cut down to what tells it from the next: the program and the files that it works on. */
+char *command_in_brief(const char *command);

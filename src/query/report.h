@@ -1,7 +1,7 @@
 /* Flat tables of time and events. */
 #pragma once
 
-#include "query/selection.h"
+#include "query/functions.h"
 #include "query/table.h"
 
 enum report_by {
@@ -25,11 +25,3 @@ extern const char *const report_by_names[];
  * over_s) and by effort (effective_s, spin_s, overhead_s).
  */
 struct table *query_report(const struct selection *selection, enum report_by by);
-
-struct function_amount {
-    u64 self, total; /* `total` counts a stack once, however often the function is in it. */
-    u64 samples;     /* Of `self`. */
-};
-
-/* An array by function, for the caller to free. Function 0 has the whole. */
-struct function_amount *selection_by_function(const struct selection *selection, u32 event);

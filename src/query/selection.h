@@ -40,16 +40,25 @@ struct selection {
     bool *threads;  /* By thread. */
     bool *stacks;   /* By stack, or NULL for all. */
     span_vec spans; /* What is kept of the kept threads: in order of thread and time, with no overlaps. */
+    bool narrowed;  /* By selection_narrow(). */
     u32 divisor;    /* The number of repeats. Weights are divided by it, to give the mean run. */
 };
 
 MUST_USE struct error *selection_new(const struct analysis *analysis, const struct filter *filter,
                                      struct selection **selection);
+/* Fails, with near matches, if the filter names a process, thread or module that is not there. */
+MUST_USE struct error *filter_check_names(const struct profile *profile, const struct filter *filter);
 void selection_free(struct selection *selection);
 DEFINE_CLEANUP(struct selection, selection_free)
 
 /* Keeps only what lies in these spans too. They may overlap and come in any order, and are sorted in place. */
 void selection_narrow(struct selection *selection, span_vec *spans);
+
+/* The selection within one repeat, not divided. It borrows all but its `spans`, which the caller frees. */
+struct selection selection_of_repeat(const struct selection *selection, u32 repeat);
+
+/* Whether nothing but time was filtered. */
+bool selection_has_every_task(const struct selection *selection);
 
 /* Appends the spans in which the named lock was held, for `filter.holding`. The lock queries define it. */
 MUST_USE struct error *lock_hold_spans(const struct analysis *analysis, const char *lock, span_vec *spans);
@@ -72,3 +81,6 @@ struct amount {
 
 /* The same slices, summed: an array by stack, for the caller to free. */
 struct amount *selection_by_stack(const struct selection *selection, u32 event);
+
+/* Likewise, an array by thread. */
+u64 *selection_by_thread(const struct selection *selection, u32 event);

@@ -44,7 +44,10 @@ struct path_step {
 struct summary {
     const char *command; /* What was profiled. */
     u64 elapsed, cpu;    /* Of the mean run. */
+    enum weight_kind weight;
+    u64 whole; /* The time that hotspots, programs and the path divide: `cpu`, unless another weight was asked for. */
     u64 samples;
+    u64 functions; /* How many have self time. */
     u32 processes, threads, repeats, cpus;
     const char *source;
     double rate;           /* Samples a second on a busy CPU. */
@@ -67,6 +70,9 @@ DEFINE_CLEANUP(struct summary, summary_free)
 PRINTF_LIKE(5, 6)
 void summary_add(struct summary *summary, enum finding_kind kind, u32 function, const char *command, const char *format,
                  ...);
+
+/* A name that is short enough for a sentence. It lasts as long as the summary. */
+const char *summary_function_name(struct summary *summary, const struct profile *profile, u32 function);
 
 /* REGISTER(summary_part, name) lets a feature add its own findings to every summary. */
 struct summary_part {

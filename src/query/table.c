@@ -1,6 +1,6 @@
 #include "query/table.h"
 
-#include <stdarg.h>
+#include "base/text.h"
 
 struct table *table_new(void)
 {
@@ -19,19 +19,8 @@ void table_free(struct table *table)
 
 const char *table_keep(struct table *table, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    const char *text = strings_keep_formatted(&table->strings, format, arguments);
-    va_end(arguments);
-    return text;
-}
-
-const char *strings_keep_formatted(struct strings *pool, const char *format, va_list arguments)
-{
-    AUTO(free) char *text = NULL;
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
-    return strings_text(pool, strings_add(pool, text));
+    AUTO(free) char *text = FORMATTED(format);
+    return strings_text(&table->strings, strings_add(&table->strings, text));
 }
 
 int table_find_column(const struct table *table, const char *name)
@@ -132,11 +121,9 @@ static struct error *unknown_column(const struct table *table, const char *name)
     return error_usage("there is no column '%s' to sort by; choose from %s", name, names.items);
 }
 
-struct error *table_sort(struct table *table, const char *column, bool reversed)
+void table_sort_by(struct table *table, int column, bool reversed)
 {
-    struct ordering ordering = {table, table_find_column(table, column), reversed};
-    if (ordering.column < 0)
-        return unknown_column(table, column);
+    struct ordering ordering = {table, column, reversed};
     size_t rows = table_row_count(table);
     AUTO(free) u32 *order = NEW_ARRAY(u32, rows);
     for (u32 row = 0; row < rows; row++)
@@ -145,5 +132,15 @@ struct error *table_sort(struct table *table, const char *column, bool reversed)
     if (table->tree)
         regroup_tree(table, order);
     permute_rows(table, order);
+}
+
+struct error *table_sort(struct table *table, const char *column, bool reversed)
+{
+    AUTO(free) char *in_seconds = text_format("%s_s", column);
+    int index = table_find_column(table, column);
+    index = index < 0 ? table_find_column(table, in_seconds) : index;
+    if (index < 0)
+        return unknown_column(table, column);
+    table_sort_by(table, index, reversed);
     return NULL;
 }

@@ -1,8 +1,6 @@
 /* What a query returns: typed columns and rows, which every output format draws from. */
 #pragma once
 
-#include <stdarg.h>
-
 #include "base/error.h"
 #include "base/strings.h"
 
@@ -39,6 +37,7 @@ struct table {
     VEC(struct cell) cells; /* Row by row. */
     u32_vec functions;      /* Each row's function in the profile, or 0. Empty if rows are not about functions. */
     text_vec notes;         /* Sentences that go with the table: under it as text, on stderr otherwise. */
+    const char *legend;     /* Explains the text format's own marks, so the other formats do without it. */
     i64 whole;              /* What a full bar means. */
     bool tree;              /* Rows are in depth-first order, and the column "depth" indents them. */
     struct strings strings;
@@ -50,9 +49,6 @@ DEFINE_CLEANUP(struct table, table_free)
 
 /* A copy that lasts as long as the table. */
 PRINTF_LIKE(2, 3) const char *table_keep(struct table *table, const char *format, ...);
-
-/* The same for any pool. */
-PRINTF_LIKE(2, 0) const char *strings_keep_formatted(struct strings *pool, const char *format, va_list arguments);
 
 /* Add every column before the first cell. */
 static inline void table_add_column(struct table *table, struct column column)
@@ -96,3 +92,4 @@ int table_find_column(const struct table *table, const char *name);
 
 /* Stable. Numbers go from the largest and text from A, or the other way if `reversed`. A tree sorts its siblings. */
 MUST_USE struct error *table_sort(struct table *table, const char *column, bool reversed);
+void table_sort_by(struct table *table, int column, bool reversed);

@@ -24,6 +24,9 @@ struct tree_options {
 };
 
 struct call_tree *call_tree_new(const struct selection *selection, struct tree_options options);
+/* The same, from the result of selection_by_stack(). */
+struct call_tree *call_tree_of_stacks(const struct selection *selection, const struct amount *by_stack,
+                                      struct tree_options options);
 void call_tree_free(struct call_tree *tree);
 DEFINE_CLEANUP(struct call_tree, call_tree_free)
 

@@ -11,5 +11,31 @@ enum waits_by {
     WAITS_BY_REASON,
 };
 
+/* In the order of the enum, then NULL. */
+extern const char *const waits_by_names[];
+
 /* function, reason, syscall, object, blocked_s, count; after the columns that `by` adds. */
 struct table *query_waits(const struct selection *selection, enum waits_by by);
+
+/* Blocked time that is alike in all of these. Those that the grouping does not use are 0. */
+struct wait_key {
+    u32 function;
+    u32 reason;          /* enum wait_reason, refined. */
+    u32 syscall, object; /* Text. */
+    u32 thread;
+    u32 waker, waker_function;
+    u32 described; /* If not, no wait row speaks for it, and only its length is known. */
+};
+
+struct wait_group {
+    struct wait_key key;
+    u64 blocked, count;
+};
+
+typedef VEC(struct wait_group) wait_group_vec;
+
+/* The longest is first. `filter.weight` makes no difference. */
+wait_group_vec group_waits(const struct selection *selection, enum waits_by by);
+
+/* The same groups, with those that differ only in their thread as one. */
+wait_group_vec merge_wait_threads(const wait_group_vec *groups);

@@ -1,0 +1,12 @@
+/* Self time and events by something other than the function. */
+#pragma once
+
+#include "query/report.h"
+
+struct table *report_groups(const struct selection *selection, enum report_by by);
+
+/*
+ * By process: whether it is a run of its program, as opposed to the moment between a fork and an exec, in which a child
+ * still has its parent's name. The caller frees it.
+ */
+bool *find_program_runs(const struct profile *profile);

@@ -1,0 +1,176 @@
+#include "query/waits.h"
+
+#include "query/cells.h"
+#include "query/kinds.h"
+
+const char *const waits_by_names[] = {"function", "thread", "waker", "reason", NULL};
+
+struct grouper {
+    const struct selection *selection;
+    enum waits_by by;
+    MAP(struct wait_key, u32) by_key; /* One more than the group's index. */
+    wait_group_vec groups;
+    /* By stack, and one more than the answer, or 0 until it is asked for. */
+    u32 *functions;
+    u8 *futex_reasons;
+};
+
+static void add_to_group(struct grouper *grouper, struct wait_group part)
+{
+    u32 *id = map_at(&grouper->by_key, part.key);
+    if (!*id)
+        *id = (u32)vec_push(&grouper->groups, {.key = part.key}) + 1;
+    grouper->groups.items[*id - 1].blocked += part.blocked;
+    grouper->groups.items[*id - 1].count += part.count;
+}
+
+static u32 function_of(struct grouper *grouper, u32 stack)
+{
+    if (!grouper->functions[stack])
+        grouper->functions[stack] =
+            stack_user_function(grouper->selection->analysis, stack, grouper->selection->filter.no_inline) + 1;
+    return grouper->functions[stack] - 1;
+}
+
+static u32 reason_of(struct grouper *grouper, const struct wait *wait)
+{
+    if (wait->reason != WAIT_FUTEX)
+        return wait->reason;
+    if (!grouper->futex_reasons[wait->stack])
+        grouper->futex_reasons[wait->stack] = (u8)(wait_refined_reason(grouper->selection->analysis, wait) + 1);
+    return grouper->futex_reasons[wait->stack] - 1U;
+}
+
+static void add_slice(void *context, const struct slice *slice)
+{
+    struct grouper *grouper = context;
+    struct wait_key key = {.thread = grouper->by == WAITS_BY_THREAD ? slice->thread : 0, .described = slice->wait != 0};
+    const struct wait *wait =
+        slice->wait ? &grouper->selection->profile->waits.items[slice->wait - 1] : &(struct wait){0};
+    key.reason = reason_of(grouper, wait);
+    if (grouper->by != WAITS_BY_REASON) {
+        key.function = function_of(grouper, slice->stack);
+        key.syscall = wait->syscall;
+        key.object = wait->object;
+    }
+    if (grouper->by == WAITS_BY_WAKER) {
+        key.waker = wait->waker;
+        key.waker_function = function_of(grouper, wait->waker_stack);
+    }
+    add_to_group(grouper, (struct wait_group){key, slice->weight, slice->samples});
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    const struct wait_group *a = left, *b = right;
+    return a->blocked != b->blocked ? COMPARE(b->blocked, a->blocked) : memcmp(&a->key, &b->key, sizeof a->key);
+}
+
+static wait_group_vec finish(struct grouper *grouper)
+{
+    map_free(&grouper->by_key);
+    free(grouper->functions);
+    free(grouper->futex_reasons);
+    vec_sort(&grouper->groups, compare_groups);
+    return grouper->groups;
+}
+
+wait_group_vec group_waits(const struct selection *selection, enum waits_by by)
+{
+    struct selection blocked = *selection;
+    blocked.filter.weight = WEIGHT_BLOCKED;
+    size_t stacks = selection->profile->stacks.count;
+    struct grouper grouper = {selection, by, .functions = NEW_ARRAY(u32, stacks),
+                              .futex_reasons = NEW_ARRAY(u8, stacks)};
+    selection_visit(&blocked, 0, add_slice, &grouper);
+    return finish(&grouper);
+}
+
+wait_group_vec merge_wait_threads(const wait_group_vec *groups)
+{
+    struct grouper grouper = {0};
+    vec_each (group, groups) {
+        struct wait_group part = *group;
+        part.key.thread = 0;
+        add_to_group(&grouper, part);
+    }
+    return finish(&grouper);
+}
+
+static void add_columns(struct table *table, enum waits_by by)
+{
+    static const struct column thread[] = {
+        {"pid", COLUMN_ID, NULL, false}, {"tid", COLUMN_ID, "TID", false}, {"thread", COLUMN_TEXT, "Thread", false}};
+    static const struct column waker[] = {{"waker_tid", COLUMN_ID, NULL, false},
+                                          {"waker", COLUMN_TEXT, "Woken by", false},
+                                          {"waker_function", COLUMN_FUNCTION, "In", false}};
+    const struct column wait[] = {
+        {"function", COLUMN_FUNCTION, "Function", false},
+        {"reason", COLUMN_TEXT, "Reason", false},
+        {"syscall", COLUMN_TEXT, by == WAITS_BY_FUNCTION ? "Call" : NULL, false},
+        {"object", COLUMN_TEXT, by == WAITS_BY_WAKER ? NULL : "Object", false},
+    };
+    if (by == WAITS_BY_THREAD)
+        vec_append(&table->columns, thread, COUNT_OF(thread));
+    if (by == WAITS_BY_WAKER)
+        vec_append(&table->columns, waker, COUNT_OF(waker));
+    if (by == WAITS_BY_REASON)
+        table_add_column(table, wait[1]);
+    else
+        vec_append(&table->columns, wait, COUNT_OF(wait));
+    table_add_column(table, (struct column){"blocked_s", COLUMN_SECONDS, "Blocked", true});
+    table_add_column(table, (struct column){"count", COLUMN_COUNT, "Times", false});
+}
+
+static void add_waker(struct table *table, const struct profile *profile, const struct wait_key *key)
+{
+    const struct thread *waker = &profile->threads.items[key->waker];
+    vec_push(&table->cells, {.integer = waker->tid, .unavailable = !key->waker});
+    if (key->waker)
+        table_add_text(table, profile_text(profile, waker->name));
+    else
+        table_add_text(table, key->waker_function ? "[outside]" : ROW_UNKNOWN);
+    table_add_text(table, function_name(profile, key->waker_function));
+}
+
+static void add_row(struct table *table, const struct selection *selection, enum waits_by by,
+                    const struct wait_group *group)
+{
+    const struct profile *profile = selection->profile;
+    const char *reason = group->key.described ? wait_reason_name(group->key.reason) : ROW_UNKNOWN;
+    if (by == WAITS_BY_THREAD)
+        table_add_thread(table, profile, group->key.thread);
+    if (by == WAITS_BY_WAKER)
+        add_waker(table, profile, &group->key);
+    if (by == WAITS_BY_REASON) {
+        table_add_text(table, reason);
+    } else {
+        vec_push(&table->functions, group->key.function);
+        table_add_text(table, function_name(profile, group->key.function));
+        table_add_text(table, reason);
+        table_add_text(table, profile_text(profile, group->key.syscall));
+        table_add_text(table, profile_text(profile, group->key.object));
+    }
+    table_add_integer(table, (i64)group->blocked);
+    u64 count = (group->count + selection->divisor - 1) / selection->divisor;
+    vec_push(&table->cells, {.integer = (i64)count, .unavailable = !count});
+    table->whole += (i64)group->blocked;
+}
+
+struct table *query_waits(const struct selection *selection, enum waits_by by)
+{
+    AUTO(vec_free) wait_group_vec groups = group_waits(selection, by);
+    struct table *table = table_new();
+    add_columns(table, by);
+    u64 undescribed = 0;
+    vec_each (group, &groups) {
+        add_row(table, selection, by, group);
+        undescribed += group->key.described ? 0 : group->blocked;
+    }
+    if (!(selection->analysis->run_flags & RUN_WAITS) && (by == WAITS_BY_WAKER || undescribed > (u64)table->whole / 10))
+        vec_push(&table->notes, "Record with --waits to see every wait, with its object and its waker.");
+    else if (undescribed > (u64)table->whole / 10)
+        vec_push(&table->notes, "The length of " ROW_UNSAMPLED " waits is exact, but their stacks were not recorded.");
+    note_selection(table, selection);
+    return table;
+}
