@@ -70,5 +70,10 @@ struct table *annotation_table(const struct selection *selection, const struct a
  */
 struct table *annotate_inlined_places(const struct selection *selection, u32 function);
 
-/* The one function that a user's word means. The error lists the candidates, or what is near. */
-MUST_USE struct error *annotate_find_function(const struct selection *selection, const char *name, u32 *function);
+/*
+ * The functions that a user's word may mean, the hottest first: `choice,function,module,file,self_s`, with their ids in
+ * `table->functions`. "NAME@N" picks choice N; "NAME@MODULE" and "NAME@FILE" narrow the list. The error says what is
+ * near.
+ */
+MUST_USE struct error *annotate_candidates(const struct selection *selection, const char *word,
+                                           struct table **candidates);

@@ -1,6 +1,7 @@
 /*
  * Finds the source that a recording names. A recording may come from anyone, so a file is read out only if its contents
- * are those that were recorded, if it lies under a folder that the user gave, or if it is named like source code.
+ * are those that were recorded; or if it lies, unhidden, under a folder that the user gave; or if it lies so under the
+ * current folder and is named like source code.
  */
 #pragma once
 
