@@ -1,8 +1,8 @@
 #include "record/naming.h"
 
 #include "base/clock.h"
-#include "profile/source_file.h"
 #include "record/naming_pool.h"
+#include "record/naming_store.h"
 #include "symbols/frame_info.h"
 
 #define KERNEL_MODULE_NAME "vmlinux"
@@ -16,15 +16,14 @@ struct queue {
 
 struct naming {
     struct profile *profile;
-    struct writer *writer;
+    struct naming_store store;
     struct naming_pool *pool;
     VEC(struct queue *) queues;
     MAP(const struct binary *, u32) binary_rows;
     MAP(u32, struct queue *) module_queues;
     VEC(struct queue *) asked; /* Those that have a next job. */
     size_t frames_seen, unanswered;
-    u8_vec code_kept;               /* By frame. */
-    MAP(const char *, u32) strings; /* The profile's ids of the text in answers. */
+    u8_vec code_kept; /* By frame. */
 
     /* One queue serves the kernel and all its modules. It is NULL if the kernel is hidden. */
     bool kernel_known;
@@ -37,7 +36,7 @@ struct naming *naming_new(struct profile *profile, struct writer *writer)
 {
     struct naming *naming = NEW(struct naming);
     naming->profile = profile;
-    naming->writer = writer;
+    naming->store = (struct naming_store){.profile = profile, .writer = writer};
     naming->pool = naming_pool_new();
     return naming;
 }
@@ -60,7 +59,7 @@ void naming_free(struct naming *naming)
     map_free(&naming->module_queues);
     vec_free(&naming->asked);
     vec_free(&naming->code_kept);
-    map_free(&naming->strings);
+    map_free(&naming->store.strings);
     kernel_modules_free(&naming->kernel_modules);
     map_free(&naming->kernel_frames);
     free(naming);
@@ -70,6 +69,7 @@ static struct queue *add_queue(struct naming *naming, u32 row, const struct bina
 {
     struct queue *queue = NEW(struct queue);
     queue->module.row = row;
+    queue->module.arch = naming->profile->modules.items[row].arch;
     queue->module.binary = binary;
     vec_push(&naming->queues, queue);
     return *map_at(&naming->module_queues, row) = queue;
@@ -163,6 +163,34 @@ void naming_keep_code(struct naming *naming, u32 frame)
         vec_push(&job->sampled, row->address);
 }
 
+void naming_revise(struct naming *naming, struct binary *const *binaries)
+{
+    const struct profile *profile = naming->profile;
+    for (u32 row = 1; row < profile->modules.count; row++)
+        if (binaries[row])
+            add_queue(naming, row, binaries[row])->module.revised = true;
+    for (u32 row = 1; row < profile->frames.count; row++) {
+        const struct frame *frame = &profile->frames.items[row];
+        struct naming_job *job = next_job(naming, frame->module);
+        /* A file that could not be read while recording has offsets for addresses. */
+        u64 bias = job && !profile->modules.items[frame->module].size
+                       ? binary_bias(job->module->binary, frame->address, frame->address)
+                       : 0;
+        if (job)
+            vec_push(&job->frames, {.address = frame->address - bias, .frame = row});
+    }
+    naming->frames_seen = profile->frames.count;
+    AUTO(map_free) MAP(u128, bool) seen = {0};
+    for (const struct code *code = vec_last(&profile->codes); code > profile->codes.items; code--) {
+        u32 module = profile->functions.items[code->function].module;
+        bool *replaced = map_at(&seen, (u128)module << 64 | code->address);
+        struct naming_job *job = *replaced ? NULL : next_job(naming, module);
+        if (job)
+            vec_push(&job->recorded, {code->address, strings_bytes(&profile->strings, code->bytes), 0, code->function});
+        *replaced = true;
+    }
+}
+
 static void hand_over(struct naming *naming)
 {
     for (; naming->frames_seen < naming->profile->frames.count; naming->frames_seen++) {
@@ -183,79 +211,14 @@ static void hand_over(struct naming *naming)
     naming->asked.count = held_back;
 }
 
-static u32 store_text(struct naming *naming, const char *text)
-{
-    u32 *id = map_at(&naming->strings, text);
-    if (!*id)
-        *id = profile_string(naming->profile, text);
-    return *id;
-}
-
-static u32 store_function(struct naming *naming, u32 module, const struct position *position)
-{
-    return profile_function(naming->profile, (struct function){store_text(naming, position->function), module,
-                                                               store_text(naming, position->declared_file),
-                                                               position->declared_line, position->flags});
-}
-
-static u32 store_chain(struct naming *naming, const struct naming_job *job, u32 module, struct chain chain)
-{
-    u32 location = 0;
-    for (u32 i = 0; i < chain.count; i++) {
-        const struct position *position = &job->positions.items[chain.first + i];
-        location = profile_location(naming->profile,
-                                    (struct location){store_function(naming, module, position),
-                                                      store_text(naming, position->file), position->line, location});
-    }
-    return location;
-}
-
-static void store_codes(struct naming *naming, const struct naming_job *job)
-{
-    struct profile *profile = naming->profile;
-    u32 module = job->module->row;
-    const struct named_line *line = job->lines.items;
-    vec_each (code, &job->codes) {
-        u32 function = store_function(naming, module, &job->positions.items[line->chain.first]);
-        u32 bytes = strings_add_bytes(&profile->strings, code->bytes.data, code->bytes.size);
-        u32 row = (u32)vec_push(&profile->codes, {code->address, function, bytes}), previous = 0;
-        for (u32 i = 0; i < code->line_count; i++, line++) {
-            u32 location = store_chain(naming, job, module, line->chain);
-            if (location != previous)
-                vec_push(&profile->code_lines, {line->address, row, location});
-            previous = location;
-        }
-    }
-    vec_each (target, &job->targets)
-        vec_push(&profile->code_targets, {target->address, module, store_text(naming, target->name)});
-    vec_each (source, &job->sources)
-        vec_push(&profile->source_files, {module, store_text(naming, source->path),
-                                          strings_add_bytes(&profile->strings, &source->digest, sizeof source->digest),
-                                          source->newer ? SOURCE_FILE_NEWER : 0});
-}
-
-static void store(struct naming *naming, const struct naming_job *job, u32 run)
-{
-    struct profile *profile = naming->profile;
-    vec_each (named, &job->frames) {
-        struct frame *frame = &profile->frames.items[named->frame];
-        frame->location = store_chain(naming, job, frame->module, named->chain);
-        if (naming->writer)
-            writer_touch(naming->writer, &profile->frames, named->frame);
-    }
-    store_codes(naming, job);
-    vec_each (note, &job->notes)
-        profile_note(profile, run, NOTE_WARNING, "%s", *note);
-    naming->unanswered -= job->frames.count + job->sampled.count;
-    (*map_find(&naming->module_queues, job->module->row))->busy = false;
-}
-
 static void store_finished(struct naming *naming, u32 run, u64 deadline)
 {
     AUTO(vec_free) naming_jobs finished = {0};
     naming_pool_collect(naming->pool, deadline, &finished);
     vec_each (job, &finished) {
-        store(naming, *job, run);
+        naming_store_job(&naming->store, *job, run);
+        naming->unanswered -= (*job)->frames.count + (*job)->sampled.count + (*job)->recorded.count;
+        (*map_find(&naming->module_queues, (*job)->module->row))->busy = false;
         naming_job_free(*job);
     }
 }

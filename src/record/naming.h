@@ -21,6 +21,12 @@ u32 naming_kernel_frame(struct naming *naming, u64 address);
 /* Says that a sample landed in this frame, so that its function's machine code is kept. Cheap to repeat. */
 void naming_keep_code(struct naming *naming, u32 frame);
 
+/*
+ * For a finished recording, with `writer` NULL if it is not to be changed: asks again about every frame whose module
+ * has a binary in this array. A name is replaced only by a better one. Follow it with naming_wait.
+ */
+void naming_revise(struct naming *naming, struct binary *const *binaries);
+
 /* Hands over the frames that are new, and stores the names that are ready, with any notes for `run`. Never waits. */
 void naming_update(struct naming *naming, u32 run);
 

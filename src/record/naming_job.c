@@ -35,7 +35,7 @@ static struct chain add_chain(struct naming_job *job, u64 address)
 static void add_target(struct naming_job *job, const struct named_code *code, u64 address, bool is_slot)
 {
     struct naming_module *module = job->module;
-    if (address - code->address < code->bytes.size || !binary_covers(module->binary, address) ||
+    if (address - code->address < code->bytes.size || !(module->revised || binary_covers(module->binary, address)) ||
         map_find(&module->kept_targets, address))
         return;
     *map_at(&module->kept_targets, address) = true;
@@ -87,28 +87,31 @@ static void add_source(struct naming_job *job, const char *path)
         vec_push(&job->sources, {path, source_file_digest(text), modified_ns > binary->identity.modified_ns});
 }
 
+static void describe_code(struct naming_job *job, struct named_code code)
+{
+    AUTO(vec_free) u64_vec boundaries = {0};
+    resolver_boundaries(job->module->resolver, code.address, code.address + code.bytes.size, &boundaries);
+    vec_each (address, &boundaries)
+        vec_push(&job->lines, {*address, add_chain(job, *address)});
+    code.line_count = (u32)boundaries.count;
+    vec_push(&job->codes, code);
+    (job->module->arch == ARCH_ARM64 ? add_arm64_targets : add_x86_64_targets)(job, &code);
+}
+
 static void add_code(struct naming_job *job, u64 sampled)
 {
     struct naming_module *module = job->module;
     u64 start, end;
-    if (!resolver_bounds(module->resolver, sampled, &start, &end) || end - start > CODE_LIMIT ||
+    if (!module->arch || !resolver_bounds(module->resolver, sampled, &start, &end) || end - start > CODE_LIMIT ||
         map_find(&module->kept_code, start))
         return;
     *map_at(&module->kept_code, start) = true;
-    const struct image *image = &binary_contents(module->binary)->image;
-    struct named_code code = {start, image_read(image, start, end - start), 0};
-    if (!code.bytes.size)
-        return;
-    AUTO(vec_free) u64_vec boundaries = {0};
-    resolver_boundaries(module->resolver, start, end, &boundaries);
+    struct bytes bytes = image_read(&binary_contents(module->binary)->image, start, end - start);
     size_t first = job->positions.count;
-    vec_each (address, &boundaries)
-        vec_push(&job->lines, {*address, add_chain(job, *address)});
+    if (bytes.size)
+        describe_code(job, (struct named_code){.address = start, .bytes = bytes});
     for (size_t i = first; i < job->positions.count; i++)
         add_source(job, job->positions.items[i].file);
-    code.line_count = (u32)boundaries.count;
-    vec_push(&job->codes, code);
-    (image->header.e_machine == EM_AARCH64 ? add_arm64_targets : add_x86_64_targets)(job, &code);
 }
 
 static void name_kernel_frames(struct naming_job *job)
@@ -131,6 +134,8 @@ static void name_binary_frames(struct naming_job *job)
         frame->chain = add_chain(job, frame->address);
     vec_each (address, &job->sampled)
         add_code(job, *address);
+    vec_each (code, &job->recorded)
+        describe_code(job, *code);
     resolver_take_notes(module->resolver, &job->notes);
 }
 
@@ -149,7 +154,7 @@ void naming_job_run(struct naming_job *job)
     const struct binary *binary = job->module->binary;
     if (!binary) {
         name_kernel_frames(job);
-    } else if (binary_identity(binary)->problem) {
+    } else if (binary_identity(binary)->problem && !job->module->revised) {
         give_up(job, binary_identity(binary)->problem);
     } else {
         if (binary_is_intact(binary))
@@ -165,6 +170,7 @@ void naming_job_free(struct naming_job *job)
         return;
     vec_free(&job->frames);
     vec_free(&job->sampled);
+    vec_free(&job->recorded);
     vec_free(&job->positions);
     vec_free(&job->codes);
     vec_free(&job->lines);

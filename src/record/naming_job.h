@@ -26,6 +26,7 @@ struct named_code {
     u64 address;
     struct bytes bytes;
     u32 line_count;
+    u32 old_function; /* When names are revised: the row that it belonged to. */
 };
 
 struct named_target {
@@ -41,8 +42,9 @@ struct named_source {
 
 /* What a module's jobs share. They run one at a time. */
 struct naming_module {
-    u32 row;
+    u32 row, arch;
     const struct binary *binary; /* NULL for the kernel. */
+    bool revised; /* It is from a finished recording, and the binary may be known only by its debug file. */
     struct resolver *resolver;
     struct kernel_symbols *kernel;
     MAP(u64, bool) kept_code, kept_targets;
@@ -53,6 +55,8 @@ struct naming_job {
     struct naming_module *module;
     VEC(struct named_frame) frames; /* Their chains are filled in. */
     u64_vec sampled;                /* Addresses whose code is wanted. */
+
+    VEC(struct named_code) recorded; /* Code that a finished recording holds, whose lines are wanted. */
 
     /* The answers. Their text and bytes last as long as the module. */
     position_vec positions;

@@ -137,8 +137,9 @@ static struct binary *add_binary(struct binaries *binaries, const struct mapped_
     struct binary *binary = NEW(struct binary);
     struct bytes build_id = image->build_id.size ? image->build_id : file->build_id;
     binary->contents = (struct binary_contents){
-        .identity = {keep_text(binaries, file->path), keep_bytes(binaries, build_id.data, build_id.size),
-                     image->file.size},
+        .identity = {.path = keep_text(binaries, file->path),
+                     .build_id = keep_bytes(binaries, build_id.data, build_id.size),
+                     .size = image->file.size},
         .image = *image,
         .root_fd = -1,
         .search = &binaries->search,
@@ -246,24 +247,25 @@ static char *without_deleted_mark(const char *path)
     return copy;
 }
 
-struct binary *binaries_open(struct binaries *binaries, const struct mapped_file *reported)
+struct binary *binaries_open(struct binaries *binaries, const struct mapped_file *file)
 {
-    AUTO(free) char *path = without_deleted_mark(reported->path);
-    struct mapped_file file = *reported;
-    file.path = path;
+    AUTO(free) char *path = without_deleted_mark(file->path);
+    struct mapped_file tidied = *file;
+    tidied.path = path;
+    file = &tidied;
     bool vdso = strcmp(path, "[vdso]") == 0;
-    struct binary **known = map_at(&binaries->by_report, {vdso ? file.start > UINT32_MAX : file.device, file.inode,
-                                                          file.generation, XXH3_64bits(path, strlen(path)),
-                                                          XXH3_64bits(file.build_id.data, file.build_id.size)});
+    struct binary **known = map_at(&binaries->by_report, {vdso ? file->start > UINT32_MAX : file->device, file->inode,
+                                                          file->generation, XXH3_64bits(path, strlen(path)),
+                                                          XXH3_64bits(file->build_id.data, file->build_id.size)});
     /* A file that could not be opened before may be within reach through this process. */
-    if (*known && ((*known)->contents.identity.problem ? !file.pid : !has_been_overwritten(*known, &file)))
+    if (*known && ((*known)->contents.identity.problem ? !file->pid : !has_been_overwritten(*known, file)))
         return *known;
     const char *problem = NULL;
-    struct binary *binary = vdso ? open_vdso(binaries, &file, &problem) : open_file(binaries, &file, &problem);
+    struct binary *binary = vdso ? open_vdso(binaries, file, &problem) : open_file(binaries, file, &problem);
     if (binary)
         return *known = binary;
     if (!*known || !(*known)->contents.identity.problem) {
-        *known = add_binary(binaries, &file, &(struct image){0});
+        *known = add_binary(binaries, file, &(struct image){0});
         (*known)->contents.identity.problem = problem;
     }
     return *known;

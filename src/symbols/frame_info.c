@@ -123,7 +123,7 @@ struct frame_info *frame_info_new(const struct binary_contents *binary)
         .arch = frame_info_arch(image),
         .eh_frame = find_eh_frame(image, header),
         .eh_frame_hdr = header,
-        .debug_frame = {debug_frame},
+        .debug_frame.bytes = debug_frame,
         .text = segment_contents(image, largest_code_segment(image)),
         .entry = true_entry(image),
         .find_debug_frame = debug_frame.size ? NULL : find_debug_frame,

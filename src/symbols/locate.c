@@ -14,21 +14,7 @@
 
 #include "base/file.h"
 
-static PRINTF_LIKE(1, 2) int open_formatted(const char *format, ...);
-
-int locate_in_root(int root_fd, const char *path)
-{
-    if (root_fd < 0)
-        return file_open_regular(path);
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    AUTO(close) int handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
-    /* Old kernels and sandboxes lack the call. A link may then lead outside, but the file's identity is checked. */
-    if (handle < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
-        handle = openat(root_fd, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
-    return handle < 0 ? -1 : open_formatted("/proc/self/fd/%d", handle);
-}
-
-static int open_formatted(const char *format, ...)
+static PRINTF_LIKE(1, 2) int open_formatted(const char *format, ...)
 {
     char path[PATH_MAX];
     va_list arguments;
@@ -36,6 +22,26 @@ static int open_formatted(const char *format, ...)
     (void)vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
     return file_open_regular(path);
+}
+
+int locate_handle(int root_fd, const char *path)
+{
+    if (root_fd < 0)
+        return open(path, O_PATH | O_CLOEXEC);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
+    /* Old kernels and sandboxes lack the call. A link may then lead outside, but callers check what they find. */
+    if (handle < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
+        return openat(root_fd, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+    return handle;
+}
+
+int locate_in_root(int root_fd, const char *path)
+{
+    if (root_fd < 0)
+        return file_open_regular(path);
+    AUTO(close) int handle = locate_handle(root_fd, path);
+    return handle < 0 ? -1 : open_formatted("/proc/self/fd/%d", handle);
 }
 
 /* On a stacked file system, stat and the kernel's account of a mapping may differ. So map it, and ask the same way. */

@@ -6,6 +6,9 @@
 /* Opens a path without leaving the directory `root_fd`, whatever links it holds; -1 stands for our own root. */
 int locate_in_root(int root_fd, const char *path);
 
+/* Likewise, but gives an O_PATH descriptor of whatever is there. */
+int locate_handle(int root_fd, const char *path);
+
 /* Whether the open file has the inode that the kernel reported, or no inode was reported. */
 bool locate_has_inode(int fd, const struct mapped_file *file);
 

@@ -199,7 +199,7 @@ void resolver_find(struct resolver *resolver, u64 address, position_vec *chain)
     struct position *outer = &chain->items[first];
     struct extent extent;
     bool bounded = find_extent(resolver, address, &extent);
-    if (extent.name) {
+    if (extent.name && *extent.name) {
         outer->function = extent.name;
     } else if (!*outer->function) {
         outer->function = bounded ? nameless(resolver, extent.start) : ROW_UNKNOWN;
@@ -241,8 +241,7 @@ void resolver_boundaries(struct resolver *resolver, u64 start, u64 end, u64_vec 
 const char *resolver_entry_name(struct resolver *resolver, u64 address)
 {
     struct extent extent;
-    if (!image_read(&resolver->binary->image, address, 1).size || !find_extent(resolver, address, &extent) ||
-        extent.start != address)
+    if (!find_extent(resolver, address, &extent) || extent.start != address)
         return NULL;
     return extent.name ?: nameless(resolver, address);
 }

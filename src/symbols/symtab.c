@@ -2,6 +2,9 @@
 
 #include "base/cursor.h"
 
+#define GO_1_18_TABLE 0xfffffff0
+#define GO_1_20_TABLE 0xfffffff1
+
 struct entry {
     const char *name;
     bool local, sized;
@@ -69,10 +72,40 @@ static bool is_of_kind(enum symtab_kind kind, const Elf64_Sym *symbol, const Elf
     return type == STT_NOTYPE && (home->sh_flags & SHF_EXECINSTR) && *name != '$' && *name != '.';
 }
 
+/* Go's runtime needs its own table of functions, so stripping leaves it. This is its layout since Go 1.18. */
+static void add_go_functions(struct symtab *symtab, const struct image *image)
+{
+    const struct image_section *table =
+        image_section(image, ".gopclntab") ?: image_section(image, ".data.rel.ro.gopclntab");
+    const struct image_section *text = image_section(image, ".text");
+    struct {
+        u32 magic, sizes;
+        u64 count, file_count, text, names, units, files, counters, functions;
+    } header;
+    if (!table || !text || !image_is_64_bit(image))
+        return;
+    struct cursor cursor = cursor_over(table->bytes);
+    cursor_copy(&cursor, &header, sizeof header);
+    if (header.magic != GO_1_18_TABLE && header.magic != GO_1_20_TABLE)
+        return;
+    u64 base = header.text ?: text->header.sh_addr;
+    cursor = cursor_from(table->bytes, header.functions);
+    for (u64 start = cursor_u32(&cursor), end; header.count-- && !cursor.failed; start = end) {
+        struct cursor function = cursor_from(table->bytes, header.functions + cursor_u32(&cursor) + sizeof(u32));
+        struct cursor name = cursor_from(table->bytes, header.names + cursor_u32(&function));
+        struct entry entry = {.name = cursor_text(&name), .sized = true};
+        end = cursor_u32(&cursor);
+        if (*entry.name && start < end)
+            spans_add(&symtab->index, base + start, base + end, (u32)vec_push(&symtab->entries, entry));
+    }
+}
+
 void symtab_add(struct symtab *symtab, const struct image *image)
 {
     const struct image_section *full = image_section_of_type(image, SHT_SYMTAB);
     const struct image_section *section = full ? full : image_section_of_type(image, SHT_DYNSYM);
+    if (!full && symtab->kind == SYMTAB_CODE)
+        add_go_functions(symtab, image);
     if (!section)
         return;
     struct bytes names = names_of(image, section);
