@@ -4,7 +4,8 @@
 
 #include "arch/uarch.h"
 #include "base/registry.h"
-#include "query/report.h"
+#include "query/cells.h"
+#include "query/functions.h"
 #include "query/summary.h"
 
 enum {
@@ -240,30 +241,35 @@ static void add_notes(struct study *study, struct table *table)
         vec_push(&table->notes, "The events took turns on the counters, so these figures are scaled estimates.");
 }
 
-struct ranked {
-    u64 self;
-    u32 function;
-};
-
-static int heaviest_first(const void *left, const void *right)
-{
-    const struct ranked *a = left, *b = right;
-    return COMPARE(b->self, a->self) ?: COMPARE(a->function, b->function);
-}
-
 struct table *query_uarch(const struct selection *selection, u32 level)
 {
     AUTO(study_close) struct study study = study_open(selection);
-    AUTO(vec_free) VEC(struct ranked) order = {0};
+    AUTO(vec_free) ranked_vec order = {0};
     for (u32 function = 0; function < selection->profile->functions.count; function++)
         if (!function || amount(&study, 0, function)->self)
             vec_push(&order, {amount(&study, 0, function)->self, function});
-    vec_sort(&order, heaviest_first);
+    vec_sort(&order, compare_ranked);
     struct table *table = table_new();
     add_columns(table, level, study.models.count);
     vec_each (row, &order)
-        add_row(&study, table, row->function);
+        add_row(&study, table, row->id);
     table->whole = (i64)amount(&study, 0, 0)->self;
     add_notes(&study, table);
     return table;
 }
+
+static void add_findings(const struct selection *selection, struct summary *summary)
+{
+    if (!uarch_is_recorded(selection->profile))
+        return;
+    AUTO(study_close) struct study study = study_open(selection);
+    double shares[UARCH_MEASURE_COUNT], cpi = rate_of(&study, &rates[0], 0);
+    split_slots(&study, 0, shares);
+    AUTO(free) char *sentence = describe_worst(shares);
+    if (!isnan(cpi))
+        summary_add(summary, FINDING_UARCH, 0, "uarch", "%.2f cycles per instruction.%s%s", cpi, sentence ? " " : "",
+                    sentence ?: "");
+}
+
+static const struct summary_part uarch_findings = {add_findings};
+REGISTER(summary_part, uarch_findings);
