@@ -1,0 +1,9 @@
+# The agents behind --calls and --itt.
+set(calls_folder ${PROJECT_SOURCE_DIR}/src/agent/calls)
+spent_agent(calls ${calls_folder}/count.c ${calls_folder}/modules.c ${calls_folder}/start.c ${calls_folder}/timing.c
+  ${calls_folder}/probes_x86_64.S ${calls_folder}/probes_arm64.S)
+# Probes run between a function and its caller, and save only the general registers.
+target_compile_options(agent_calls PRIVATE
+  $<$<COMPILE_LANGUAGE:C>:-mgeneral-regs-only -fno-stack-protector -fno-builtin-memset -fno-builtin-memcpy>)
+# It starts before any other library's constructor can make a call or a thread.
+target_link_options(agent_calls PRIVATE LINKER:-z,initfirst,-z,noexecstack)
