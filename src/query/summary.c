@@ -1,8 +1,8 @@
 #include "query/summary.h"
 
+#include "base/figure.h"
 #include "base/registry.h"
 #include "base/text.h"
-#include "formats/style.h"
 #include "query/groups.h"
 #include "query/processes.h"
 #include "query/stacks.h"

@@ -1,5 +1,5 @@
 /* What the summary says of waiting, idle threads, serial time and spinning. */
-#include "formats/style.h"
+#include "base/figure.h"
 #include "query/stacks.h"
 #include "query/summary_parts.h"
 #include "query/visit.h"

@@ -1,7 +1,7 @@
 /* How a recording was made, and how far to trust it. */
 #include <math.h>
 
-#include "formats/style.h"
+#include "base/figure.h"
 #include "query/summary_parts.h"
 
 #define WORTH_SAYING 0.05
