@@ -213,7 +213,7 @@ bool events_cycle_counter(u64 period_ns, struct event_spec *cycles, bool *nmi)
     event_host_open(&host, NULL, NULL);
     if (!host.core_count)
         return false;
-    AUTO(error_free) struct error *error = event_resolve(&host, "cycles", cycles);
+    error_free(event_resolve(&host, "cycles", cycles));
     double rate = 0;
     /* On a hybrid CPU, only the kind of core that this thread is on counts. */
     for (size_t at = 0; at < cycles->encodings.count && rate <= 0; at++)

@@ -24,6 +24,12 @@ enum fault step_as_leaf(const struct machine *machine, struct caller *caller)
     return step_by_rule(machine, machine->facts->has_link_register ? &linked : &pushed, caller);
 }
 
+enum fault step_as_thunk(const struct machine *machine, struct caller *caller)
+{
+    static const struct rule aligned = {.cfa_offset = 16, .link = SAVED_ON_STACK, .link_offset = -8};
+    return machine->facts->has_link_register ? FAULT_INVALID : step_by_rule(machine, &aligned, caller);
+}
+
 /* `cfa` is NULL for the CFA's own column. */
 static enum fault recover(const struct machine *machine, const struct row_column *column, u8 number, const u64 *cfa,
                           u64 *value, u64 *slot)

@@ -58,9 +58,10 @@ static inline __attribute__((always_inline)) enum fault step_by_rule(const struc
     return machine_knows(machine, facts->link) ? FAULT_NONE : FAULT_INVALID;
 }
 
-/* These two are guesses: that the frame pointer points at a frame record, and that the code has no frame at all. */
+/* These are guesses: that the frame pointer points at a frame record; that the code has no frame at all; and that it has only the word which aligns the stack for a call, as in Python's perf trampolines. */
 enum fault step_by_frame_pointer(const struct machine *machine, struct caller *caller);
 enum fault step_as_leaf(const struct machine *machine, struct caller *caller);
+enum fault step_as_thunk(const struct machine *machine, struct caller *caller);
 
 /* These two recover every register that they can. `slot` is as in struct caller. */
 enum fault step_by_row(const struct machine *machine, const struct row *row, u8 return_column, struct registers *caller,

@@ -223,6 +223,11 @@ static bool step_without_rule(struct walk *walk)
         if (leaf.call == CALL_INDIRECT || (leaf.call == CALL_DIRECT && !generated))
             return enter_caller(walk, &leaf.caller, leaf.region);
     }
+    if (!framed.region && generated && walk->region) {
+        check_guess(walk, step_as_thunk(&walk->machine, &framed.caller), &framed);
+        if (framed.call == CALL_NONE)
+            framed.region = NULL;
+    }
     return framed.region ? enter_caller(walk, &framed.caller, framed.region) : stop(walk, STACK_NO_RULE);
 }
 

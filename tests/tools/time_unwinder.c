@@ -78,7 +78,8 @@ LEVELS_20(outer, middle)
 
 int main(UNUSED int argc, char **argv)
 {
-    struct self self = {binaries_new(&(struct symbol_paths){0}), {0}, (const u8 *)argv};
+    struct symbol_paths paths = {0};
+    struct self self = {.binaries = binaries_new(&paths), .stack_top = (const u8 *)argv};
     procfs_deliver_maps((u32)getpid(), 0, &(struct raw_sink){add_region, &self});
     int status = outer(&self);
     vec_free(&self.regions);

@@ -250,6 +250,14 @@ static void a_frame_pointer_must_lead_to_a_call(UNUSED void **state)
     EXPECT(STACK_NO_RULE, JIT + 0x100, JIT + 0x1ff);
 }
 
+static void python_s_trampolines_have_no_frame_pointer(UNUSED void **state)
+{
+    AUTO(world_free) struct world *world = world_new(ARCH_X86_64, false);
+    describe(world, 1, NOTHING);
+    STACK(JIT + 6, 0, RETURN(0));
+    EXPECT(STACK_COMPLETE, AT(1), JIT + 5, IN_CALL(0));
+}
+
 static void only_a_proven_root_completes_a_stack(UNUSED void **state)
 {
     AUTO(world_free) struct world *world = world_new(ARCH_X86_64, false);
@@ -418,6 +426,7 @@ int main(void)
         cmocka_unit_test(code_without_cfi_is_followed_to_its_return),
         cmocka_unit_test(wrong_cfi_in_the_first_frame_is_overruled),
         cmocka_unit_test(a_frame_pointer_must_lead_to_a_call),
+        cmocka_unit_test(python_s_trampolines_have_no_frame_pointer),
         cmocka_unit_test(only_a_proven_root_completes_a_stack),
         cmocka_unit_test(a_replaced_return_address_is_repaired),
         cmocka_unit_test(arm64_leaves_use_the_link_register_and_signatures_are_stripped),
