@@ -61,7 +61,8 @@ struct arch_facts {
 
     /* A call leaves its return address in `link`, and a frame record may lie anywhere in its frame. */
     bool has_link_register;
-    bool signs_returns; /* The unused high bits of a return address may hold a signature. */
+    bool signs_returns;       /* The unused high bits of a return address may hold a signature. */
+    bool counters_raise_nmis; /* Whatever the kernel's configuration. */
     struct register_layout perf_layout, pt_regs_layout, signal_layout;
     u32 signal_offset;       /* From the stack pointer in a signal trampoline to the interrupted registers. */
     struct bytes trampoline; /* The two instructions that return from a signal. */

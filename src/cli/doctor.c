@@ -12,7 +12,7 @@ static void add_remedies(struct table *table, const struct probe_findings *findi
     AUTO(strings_free) struct strings seen = {0};
     vec_each (result, &findings->results) {
         u32 known = strings_count(&seen);
-        if (strings_add(&seen, result->remedy) < known)
+        if (!result->remedy || strings_add(&seen, result->remedy) < known)
             continue;
         const char *gains = NULL;
         vec_each (other, &findings->results)
@@ -31,7 +31,8 @@ static struct error *run(struct invocation *invocation)
     AUTO(table_free) struct table *table = table_new();
     table_add_column(table, (struct column){.name = "check", .type = COLUMN_TEXT, .title = "Check"});
     table_add_column(table, (struct column){.name = "works", .type = COLUMN_TEXT, .title = "Works"});
-    table_add_column(table, (struct column){.name = "detail", .type = COLUMN_TEXT, .title = "What it gives, or why not"});
+    table_add_column(table,
+                     (struct column){.name = "detail", .type = COLUMN_TEXT, .title = "What it gives, or why not"});
     table_add_column(table, (struct column){.name = "remedy", .type = COLUMN_TEXT});
     vec_each (result, &findings.results) {
         table_add_text(table, result->name);

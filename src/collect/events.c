@@ -193,7 +193,7 @@ static double measure_clock_rate(const struct event_encoding *encoding)
 /* On arm64 they are NMIs only if the kernel was built for it and told to. Its log says so, if it may be read. */
 static bool overflows_are_nmis(void)
 {
-    if (ARCH_NATIVE == ARCH_X86_64)
+    if (arch_facts(ARCH_NATIVE)->counters_raise_nmis)
         return true;
     AUTO(vec_free) u8_vec text = {0};
     const char *option = "irqchip.gicv3_pseudo_nmi=";

@@ -79,8 +79,8 @@ static bool refuse_perf(struct context *context, int code, int level)
     if (code != EACCES && is_filtered())
         return refuse(context, "lift the filter; in Docker, --cap-add PERFMON", "a seccomp filter refuses perf events");
     if (code == EACCES && context->paranoid > level)
-        return refuse(context, context->root ? "give it CAP_PERFMON" : lower[level], "kernel.perf_event_paranoid is %ld",
-                      context->paranoid);
+        return refuse(context, context->root ? "give it CAP_PERFMON" : lower[level],
+                      "kernel.perf_event_paranoid is %ld", context->paranoid);
     return refuse(context, context->root ? NULL : WITH_SUDO, "the kernel refuses: %s", strerror(code));
 }
 
@@ -98,7 +98,8 @@ static bool probe_basic(struct context *context)
     if (error && context->ptrace_scope > 1)
         return refuse(context, context->ptrace_scope == 2 ? WITH_SUDO : NULL, "kernel.yama.ptrace_scope is %ld",
                       context->ptrace_scope);
-    return !error || refuse_source(context, is_filtered() ? "allow ptrace; in Docker, --cap-add SYS_PTRACE" : NULL, error);
+    return !error ||
+           refuse_source(context, is_filtered() ? "allow ptrace; in Docker, --cap-add SYS_PTRACE" : NULL, error);
 }
 
 static bool probe_perf(struct context *context)
@@ -118,10 +119,12 @@ static bool probe_bpf(struct context *context)
     if (!error)
         return true;
     if (access("/sys/kernel/btf/vmlinux", F_OK) < 0)
-        return refuse(context, "use a kernel built with CONFIG_DEBUG_INFO_BTF", "the kernel does not describe its types");
+        return refuse(context, "use a kernel built with CONFIG_DEBUG_INFO_BTF",
+                      "the kernel does not describe its types");
     if (is_filtered())
         return refuse_source(context, "run as root; in Docker, with --cap-add BPF --cap-add PERFMON", error);
-    return context->root ? refuse_source(context, NULL, error) : refuse(context, WITH_SUDO, "it needs CAP_BPF and CAP_PERFMON");
+    return context->root ? refuse_source(context, NULL, error)
+                         : refuse(context, WITH_SUDO, "it needs CAP_BPF and CAP_PERFMON");
 }
 
 static bool probe_clocks(struct context *context)
@@ -189,13 +192,13 @@ static bool probe_cycles(struct context *context, bool *nmi)
 
 static bool probe_counters(struct context *context)
 {
-    bool nmi;
+    bool nmi = false;
     return probe_cycles(context, &nmi);
 }
 
 static bool probe_nmi(struct context *context)
 {
-    bool nmi;
+    bool nmi = false;
     return probe_cycles(context, &nmi) &&
            (nmi || refuse(context, "boot with irqchip.gicv3_pseudo_nmi=1, on a kernel with CONFIG_ARM64_PSEUDO_NMI",
                           "the counters raise ordinary interrupts"));

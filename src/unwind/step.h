@@ -58,7 +58,8 @@ static inline __attribute__((always_inline)) enum fault step_by_rule(const struc
     return machine_knows(machine, facts->link) ? FAULT_NONE : FAULT_INVALID;
 }
 
-/* These are guesses: that the frame pointer points at a frame record; that the code has no frame at all; and that it has only the word which aligns the stack for a call, as in Python's perf trampolines. */
+/* These are guesses: that the frame pointer points at a frame record; that the code has no frame at all; and that it
+ * has only the word which aligns the stack for a call, as in Python's perf trampolines. */
 enum fault step_by_frame_pointer(const struct machine *machine, struct caller *caller);
 enum fault step_as_leaf(const struct machine *machine, struct caller *caller);
 enum fault step_as_thunk(const struct machine *machine, struct caller *caller);

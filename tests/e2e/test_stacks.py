@@ -25,8 +25,9 @@ def share(stacks, among, test):
 
 def assert_complete(stacks, *path):
     """Every stack through the path's last function has the whole path, and a root."""
-    wrong = [frames for frames, _ in stacks if path[-1] in frames and (TRUNCATED in frames or not in_order(frames, path))]
-    assert share(stacks, path[-1], lambda frames: frames not in wrong) == 1, wrong[:5]
+    found = [frames for frames, _ in stacks if path[-1] in frames]
+    assert found, stacks[:10]
+    assert [frames for frames in found if TRUNCATED in frames or not in_order(frames, path)] == []
 
 
 def assert_complete_or_marked(stacks, *path):

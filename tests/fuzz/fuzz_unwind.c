@@ -36,8 +36,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
     struct bytes frames = next_part(&input), header = next_part(&input);
     struct bytes text = next_part(&input), stack = next_part(&input);
 
-    struct cfi_input file = {choices & 1 ? ARCH_ARM64 : ARCH_X86_64, .eh_frame_hdr = {header, 0},
-                             .text = {text, TEXT}, .entry = choices & 4 ? TEXT : 0};
+    struct cfi_input file = {choices & 1 ? ARCH_ARM64 : ARCH_X86_64, .eh_frame_hdr = {header, 0}, .text = {text, TEXT},
+                             .entry = choices & 4 ? TEXT : 0};
     (choices & 2 ? &file.debug_frame : &file.eh_frame)->bytes = frames;
     struct code_region region = {TEXT, TEXT + 0x1000, 0, cfi_new(&file)};
     struct unwinder *unwinder = unwinder_new();

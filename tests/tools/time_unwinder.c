@@ -38,7 +38,8 @@ static __attribute__((noinline)) int measure(struct self *self)
     ucontext_t context;
     struct registers registers;
     getcontext(&context);
-    registers_from_layout(&registers, &facts->signal_layout, (const u64 *)&context.uc_mcontext + facts->has_link_register);
+    registers_from_layout(&registers, &facts->signal_layout,
+                          (const u64 *)&context.uc_mcontext + facts->has_link_register);
     const u8 *here = (const u8 *)&context;
     u64 sp = registers.value[facts->sp];
     struct stack_copy stack = {sp, {here - ((uintptr_t)here - sp), (uintptr_t)self->stack_top - sp}};
@@ -69,9 +70,9 @@ static __attribute__((noinline)) int measure(struct self *self)
         return next(self) + frame[0];                            \
     }
 #define LEVELS_4(name, next) LEVEL(name##1, next) LEVEL(name##2, name##1) LEVEL(name##3, name##2) LEVEL(name, name##3)
-#define LEVELS_20(name, next)                                                              \
-    LEVELS_4(name##a, next) LEVELS_4(name##b, name##a) LEVELS_4(name##c, name##b) LEVELS_4(name##d, name##c) \
-    LEVELS_4(name, name##d)
+#define LEVELS_20(name, next) \
+    LEVELS_4(name##a, next)   \
+    LEVELS_4(name##b, name##a) LEVELS_4(name##c, name##b) LEVELS_4(name##d, name##c) LEVELS_4(name, name##d)
 LEVELS_20(inner, measure)
 LEVELS_20(middle, inner)
 LEVELS_20(outer, middle)

@@ -12,10 +12,13 @@
 #include "unit.h"
 
 #define DEVICES "sys/bus/event_source/devices/"
-#define INTEL(model) "processor\t: 0\nvendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: " #model "\nmodel name\t: X\n"
-#define AMD(family, model) "processor\t: 0\nvendor_id\t: AuthenticAMD\ncpu family\t: " #family "\nmodel\t\t: " #model "\n"
-#define ARM(part, revision)                                                                                    \
-    "processor\t: 0\nCPU implementer\t: 0x41\nCPU variant\t: 0x0\nCPU part\t: " #part "\nCPU revision\t: " #revision "\n"
+#define INTEL(model) \
+    "processor\t: 0\nvendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: " #model "\nmodel name\t: X\n"
+#define AMD(family, model) \
+    "processor\t: 0\nvendor_id\t: AuthenticAMD\ncpu family\t: " #family "\nmodel\t\t: " #model "\n"
+#define ARM(part, revision)                                                                                          \
+    "processor\t: 0\nCPU implementer\t: 0x41\nCPU variant\t: 0x0\nCPU part\t: " #part "\nCPU revision\t: " #revision \
+    "\n"
 
 struct mock {
     char root[32];
@@ -257,7 +260,9 @@ static void add_function(struct profile *profile, const struct mock *mock, const
     for (u16 event = 1; event <= mock->events.count; event++) {
         u64 total = read_counters(&mock->events.items[event - 1], counters);
         if (total)
-            vec_push(&profile->samples, {NS_PER_S - 1, thread, stack, (u16)max_u64(total / mock->events.items[event - 1].period, 1), .event = event});
+            vec_push(&profile->samples,
+                     {NS_PER_S - 1, thread, stack, (u16)max_u64(total / mock->events.items[event - 1].period, 1),
+                      .event = event});
         vec_push(&profile->counts, {NS_PER_S, total, thread, event});
     }
 }
@@ -376,8 +381,9 @@ static void zen(UNUSED void **state)
 
 static void neoverse(UNUSED void **state)
 {
-    const struct counter *counters = COUNTERS({4, 0x11, 1000}, {4, 0x3a, 900}, {4, 0x3b, 1000}, {4, 0x3d, 2400},
-                                              {4, 0x3e, 1600}, {4, 0x3f, 4000}, {4, 0x10, 10}, {4, 0x23, 100}, {4, 0x24, 500});
+    const struct counter *counters =
+        COUNTERS({4, 0x11, 1000}, {4, 0x3a, 900}, {4, 0x3b, 1000}, {4, 0x3d, 2400}, {4, 0x3e, 1600}, {4, 0x3f, 4000},
+                 {4, 0x10, 10}, {4, 0x23, 100}, {4, 0x24, 500});
     AUTO(report_free) struct report v1 = report_on(ARM(0xd40, 1), ONE_KIND, counters);
     expect_figures(&v1, "retiring=.45 frontend_bound=.16 backend_bound=.3 bad_speculation=.09 memory_bound=nan", "30%");
     AUTO(report_free) struct report v2 = report_on(ARM(0xd4f, 0), ONE_KIND, counters);

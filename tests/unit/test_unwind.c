@@ -221,7 +221,8 @@ static void code_without_cfi_is_followed_to_its_return(UNUSED void **state)
 {
     AUTO(world_free) struct world *world = world_new(ARCH_X86_64, false);
     /* _init: sub $8, %rsp; test %rax, %rax; je +2; call *%rax; add $8, %rsp; ret */
-    put_code(world, AT(1), BYTES(0x48, 0x83, 0xec, 8, 0x48, 0x85, 0xc0, 0x74, 2, 0xff, 0xd0, 0x48, 0x83, 0xc4, 8, 0xc3));
+    put_code(world, AT(1),
+             BYTES(0x48, 0x83, 0xec, 8, 0x48, 0x85, 0xc0, 0x74, 2, 0xff, 0xd0, 0x48, 0x83, 0xc4, 8, 0xc3));
     describe(world, 2, NOTHING);
     STACK(RETURN(0), RETURN(2));
     EXPECT(STACK_COMPLETE, AT(1), IN_CALL(0));
@@ -282,7 +283,8 @@ static void a_replaced_return_address_is_repaired(UNUSED void **state)
     EXPECT(STACK_COMPLETE, AT(1), IN_CALL(0));
 }
 
-#define ARM64_FRAME(size) DW_CFA_def_cfa_offset, size, DW_CFA_offset | 29, (size) / 8, DW_CFA_offset | 30, (size) / 8 - 1
+#define ARM64_FRAME(size) \
+    DW_CFA_def_cfa_offset, size, DW_CFA_offset | 29, (size) / 8, DW_CFA_offset | 30, (size) / 8 - 1
 
 static void arm64_leaves_use_the_link_register_and_signatures_are_stripped(UNUSED void **state)
 {
@@ -380,8 +382,8 @@ static void a_signal_frame_that_points_at_itself_ends(UNUSED void **state)
 static void expressions(UNUSED void **state)
 {
     const u64 memory[] = {0x1122334455667788};
-    const struct machine machine = {arch_facts(ARCH_X86_64), {.value[RSP] = BASE, .known = 1 << RSP},
-                                    {BASE, {(const u8 *)memory, sizeof memory}}};
+    const struct machine machine = {
+        arch_facts(ARCH_X86_64), {.value[RSP] = BASE, .known = 1 << RSP}, {BASE, {(const u8 *)memory, sizeof memory}}};
     const struct {
         struct bytes code;
         enum fault fault;

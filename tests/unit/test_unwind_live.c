@@ -88,7 +88,8 @@ static enum stack_end unwind_ours(struct subject *subject)
     stopped_read(&stopped, subject->pid);
     registers_from_pt_regs(&registers, ARCH_NATIVE, stopped.words);
     u64 sp = registers.value[arch_facts(ARCH_NATIVE)->sp];
-    struct stack_copy copy = {sp, {subject->stack, tracee_read(subject->pid, sp, subject->stack, sizeof subject->stack)}};
+    struct stack_copy copy = {sp,
+                              {subject->stack, tracee_read(subject->pid, sp, subject->stack, sizeof subject->stack)}};
     struct unwind_request request = {ARCH_NATIVE, &registers, copy, find_region, NULL, subject};
     return unwind(subject->unwinder, &request, &subject->ours);
 }

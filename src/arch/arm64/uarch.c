@@ -1,6 +1,7 @@
 /* The first stage of Arm's top-down method for Neoverse cores, from Arm's metrics as they are in Linux's perf. */
 #include "arch/arm64/parts.h"
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): formulas are joined from pieces. */
 /* clang-format off */
 #define SLOT_EVENTS                                \
     {"cpu_cycles", "event=0x11", PER_CYCLE},        \
@@ -46,3 +47,4 @@ const struct uarch_model arm64_uarch_models[] = {
     {0},
 };
 /* clang-format on */
+/* NOLINTEND(bugprone-suspicious-missing-comma) */

@@ -39,6 +39,7 @@ const struct arch_facts x86_64_facts = {
     .link = RETURN_COLUMN,
     .red_zone = 128,
     .perf_register_mask = 0xff01ff, /* Not the flags or the segments. */
+    .counters_raise_nmis = true,
     .perf_layout = {24, {RAX,  RBX,  RCX,  RDX,  RSI, RDI, RBP, RSP, RIP, SKIP, SKIP, SKIP,
                          SKIP, SKIP, SKIP, SKIP, R8,  R9,  R10, R11, R12, R13,  R14,  R15}},
     .pt_regs_layout = {20, {R15, R14, R13, R12, RBP, RBX,  R11, R10,  R9,   R8,

@@ -5,6 +5,7 @@
  */
 #include "arch/x86_64/parts.h"
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): formulas are joined from pieces. */
 /* clang-format off */
 #define INTEL_BIG_CORE                                            \
     {"topdown.slots_p", "event=0xa4,umask=0x01", PER_SLOT},        \
@@ -148,3 +149,4 @@ const struct uarch_model x86_64_uarch_models[] = {
     {0},
 };
 /* clang-format on */
+/* NOLINTEND(bugprone-suspicious-missing-comma) */

@@ -90,7 +90,8 @@ u64 event_queue_drain(struct event_queue *queue, const struct raw_sink *sink)
     pthread_mutex_lock(&queue->lock);
     u64 now = clock_now();
     if (queue->dropped)
-        append(&queue->filling, &(struct raw_event){RAW_LOST, .lost = {queue->dropped_since, queue->dropped, false}}, now);
+        append(&queue->filling, &(struct raw_event){RAW_LOST, .lost = {queue->dropped_since, queue->dropped, false}},
+               now);
     queue->dropped = 0;
     u8_vec full = queue->filling;
     queue->filling = queue->draining;

@@ -16,7 +16,7 @@ void event_queue_init(struct event_queue *queue);
 void event_queue_free(struct event_queue *queue);
 
 /* A sink's function. It copies the event and stamps it with the present time, which keeps the stream in order. */
-void event_queue_add(void *queue, const struct raw_event *event);
+void event_queue_add(void *context, const struct raw_event *event);
 
 /* Delivers what is waiting, and returns a time before which nothing more will come. */
 u64 event_queue_drain(struct event_queue *queue, const struct raw_sink *sink);
