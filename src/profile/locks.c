@@ -8,8 +8,8 @@
 // clang-format off
 #define ROW struct lock
 SCHEMA_TABLE(locks, locks.locks, TABLE_REFERENCED,
-    COLUMN(instances), COLUMN(process, .refers_to = "processes"), COLUMN(symbol, .refers_to = "strings"), STACK,
-    COLUMN(kind), COLUMN(flags));
+    COLUMN(instances), COLUMN(variable), COLUMN(offset), COLUMN(process, .refers_to = "processes"),
+    COLUMN(symbol, .refers_to = "strings"), STACK, COLUMN(kind), COLUMN(flags));
 #undef ROW
 
 #define ROW struct lock_use

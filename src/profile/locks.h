@@ -21,13 +21,15 @@ enum lock_flags {
     LOCK_KERNEL = 1 << 0,
     LOCK_UNCOUNTED = 1 << 1, /* There were more instances than could be told apart. */
     LOCK_NO_HOLDS = 1 << 2,  /* Only its waits could be seen: acquisitions, hold times and blame are unknown. */
+    LOCK_POOL = 1 << 3,
 };
 
 /* One lock of one process, or a pool of those that one call site took first. */
 struct lock {
     u64 instances;
-    u32 process; /* 0 for the kernel. */
-    u32 symbol;  /* Text: the variable that holds it, or "". */
+    u64 variable, offset; /* The ELF address of the variable that holds it, and where it is within that. */
+    u32 process;          /* 0 for the kernel. */
+    u32 symbol;           /* Text: the variable's name, or "". */
     u32 stack;   /* What took it first. */
     u32 kind, flags;
 };

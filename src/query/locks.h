@@ -67,3 +67,9 @@ DEFINE_CLEANUP(struct lock_waits, lock_waits_free)
 
 /* It lasts as long as `waits`. NULL if no recorded wait of the thread covers that time. */
 const struct named_lock *lock_waits_find(const struct lock_waits *waits, u32 thread, u64 time);
+
+/* The location that a call site goes by: the user's, or for a kernel lock the kernel's. */
+u32 lock_site_location(const struct analysis *analysis, u32 stack, bool no_inline);
+
+/* The name of the locks that this function took first, for the caller to free. */
+char *lock_name_from_function(const struct profile *profile, u32 function);

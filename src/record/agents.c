@@ -37,6 +37,7 @@ struct agents {
     VEC(struct program *) programs;
     MAP(u32, struct program *) by_row, by_pid;
     u32 notes;
+    bool paused;
 };
 
 struct error *agents_open(struct recorder *recorder, environment *variables, const struct agent_client *client,
@@ -69,6 +70,11 @@ u64 agents_duration(const struct agents *agents, u64 ticks)
 {
     double ns = (double)ticks * agents->listener.ns_per_tick + 0.5;
     return ns < 0x1p62 ? (u64)ns : UINT64_C(1) << 62;
+}
+
+u64 agents_ticks_in(const struct agents *agents, u64 ns)
+{
+    return (u64)((double)ns / agents->listener.ns_per_tick);
 }
 
 u64 agents_timestamp(const struct agents *agents, u64 ticks)
@@ -220,6 +226,8 @@ static void attach(struct agents *agents, const struct agent_arrival *arrival, u
     program->namespaced = arrival->greeting.pid != arrival->pid;
     if (program->namespaced)
         *map_at(&program->outer_tids, arrival->greeting.pid) = arrival->pid;
+    if (arrival->header && agents->paused)
+        SHARED_WRITE(arrival->header->recording, false);
     if (arrival->header && agents->client->attach)
         agents->client->attach(agents->context, &program->shared);
 }
@@ -343,17 +351,22 @@ void agents_drain(struct agents *agents, u64 known)
     agents->programs.count = kept;
 }
 
+void agents_pause(struct agents *agents, bool paused)
+{
+    agents->paused = paused;
+    vec_each (program, &agents->programs)
+        if ((*program)->shared.header)
+            SHARED_WRITE((*program)->shared.header->recording, !paused);
+}
+
 void agents_finish(struct agents *agents)
 {
+    agents_pause(agents, true);
     u64 now = clock_now();
     attach_arrivals(agents, now);
-    vec_each (item, &agents->programs) {
-        struct program *program = *item;
-        if (program->shared.header)
-            SHARED_WRITE(program->shared.header->recording, false);
-        if (!program->shared.end)
-            end_program(agents, program, now);
-    }
+    vec_each (program, &agents->programs)
+        if (!(*program)->shared.end)
+            end_program(agents, *program, now);
     agents_drain(agents, now);
 }
 

@@ -48,6 +48,7 @@ MUST_USE struct error *agents_open(struct recorder *recorder, environment *varia
 int agents_fd(const struct agents *agents);
 void agents_observe(struct agents *agents, const struct raw_event *event);
 void agents_drain(struct agents *agents, u64 known);
+void agents_pause(struct agents *agents, bool paused);
 void agents_finish(struct agents *agents);
 void agents_close(struct agents *agents);
 
@@ -72,3 +73,6 @@ u32 agents_thread(struct agents *agents, struct agent_process *process, u32 tid,
 /* A reading of agent_ticks() as a timestamp, and a difference of two as nanoseconds. */
 u64 agents_timestamp(const struct agents *agents, u64 ticks);
 u64 agents_duration(const struct agents *agents, u64 ticks);
+
+/* The ticks in so many nanoseconds. */
+u64 agents_ticks_in(const struct agents *agents, u64 ns);
