@@ -96,7 +96,7 @@ static void gather(struct naming *naming)
         struct group *group = &naming->groups.items[member.group];
         group->flags |= lock->flags;
         group->members += !map_find(&naming->members, member);
-        map_at(&naming->members, member);
+        (void)map_at(&naming->members, member);
         naming->keys[row] = member;
     }
     vec_each (use, &tables->uses) {

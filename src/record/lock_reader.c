@@ -161,8 +161,10 @@ static bool adopt_use(struct lock_reader *reader, u32 index)
 static void adopt_new_uses(struct lock_reader *reader)
 {
     u64 count = min_u64((u64)SHARED_READ(reader->shared->use_count) + 1, USE_LIMIT);
-    while (reader->uses.count < count)
-        vec_push(&reader->unpublished, (u32)vec_push(&reader->uses, {0}));
+    while (reader->uses.count < count) {
+        vec_push(&reader->unpublished, (u32)reader->uses.count);
+        vec_push(&reader->uses, {0});
+    }
     size_t kept = 0;
     vec_each (index, &reader->unpublished)
         if (!adopt_use(reader, *index))
