@@ -14,7 +14,7 @@ include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  libelf libdw libbpf libzstd zlib liblzma libxxhash jansson libmicrohttpd libprotobuf-c)
+  libelf libdw libbpf libzstd zlib liblzma libxxhash jansson libmicrohttpd libdeflate)
 find_library(IBERTY iberty REQUIRED)
 find_library(PFM pfm REQUIRED)
 find_library(ZYDIS Zydis REQUIRED)
@@ -35,7 +35,7 @@ target_link_libraries(spent PRIVATE core)
 
 include(cmake/embed.cmake)
 include(cmake/bpf.cmake)
-foreach(part agent calls protobuf ui package)
+foreach(part agent calls ui package)
   include(cmake/${part}.cmake OPTIONAL)
 endforeach()
 

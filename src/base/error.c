@@ -1,19 +1,9 @@
 #include "base/error.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <string.h>
 
-#define FORMATTED(format)                              \
-    ({                                                 \
-        char *text_;                                   \
-        va_list arguments_;                            \
-        va_start(arguments_, format);                  \
-        if (vasprintf(&text_, format, arguments_) < 0) \
-            abort();                                   \
-        va_end(arguments_);                            \
-        text_;                                         \
-    })
+#include "base/text.h"
 
 static struct error *error_from(char *message, int code, bool usage)
 {

@@ -19,7 +19,8 @@ static double distance_from_simple(double ratio)
     double least = 1;
     for (int denominator = 1; denominator <= LARGEST_DENOMINATOR; denominator++) {
         double scaled = ratio * denominator;
-        least = fmin(least, denominator * fabs(scaled - round(scaled)));
+        double distance = denominator * fabs(scaled - round(scaled));
+        least = distance < least ? distance : least;
     }
     return least;
 }

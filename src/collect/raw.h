@@ -13,6 +13,7 @@ enum raw_kind {
     RAW_MAP,       /* Executable memory appears, and replaces whatever it overlaps. */
     RAW_SAMPLE,    /* A sampling period ended. */
     RAW_SWITCH,    /* The thread changes state. */
+    RAW_WAKE,      /* The thread is runnable, unless it is already running. */
     RAW_CLOCK,     /* A reading of the thread's scheduler totals. */
     RAW_COUNT,     /* A reading of the thread's total of an event. */
     RAW_WAIT,      /* Where the thread is blocked. Follows its switch to STATE_BLOCKED. */

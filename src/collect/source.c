@@ -1,6 +1,10 @@
 #include "collect/source.h"
 
-#include <stdarg.h>
+#include <fts.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "collect/procfs.h"
 
 DECLARE_REGISTRY(source_kind);
 
@@ -45,10 +49,38 @@ void source_close(struct source *source)
 
 void source_note(struct source *source, enum note_level level, const char *format, ...)
 {
-    char sentence[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(sentence, sizeof sentence, format, arguments);
-    va_end(arguments);
-    vec_push(&source->notes, {level, text_copy(sentence)});
+    vec_push(&source->notes, {level, FORMATTED(format)});
+}
+
+static void list_cgroup(const char *path, u32_vec *pids)
+{
+    AUTO(vec_free) u8_vec text = {0};
+    FTS *walk = fts_open((char *const[]){(char *)path, NULL}, FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    for (FTSENT *entry; walk && (entry = fts_read(walk));) {
+        if (entry->fts_info != FTS_D || !file_read(&text, "%s/cgroup.procs", entry->fts_path))
+            continue;
+        char *rest = (char *)text.items;
+        for (char *line; (line = strsep(&rest, "\n")) && *line;)
+            vec_push(pids, (u32)strtoul(line, NULL, 10));
+    }
+    if (walk)
+        fts_close(walk);
+}
+
+void source_existing_processes(const struct source_request *request, u32_vec *pids)
+{
+    if (request->whole_system)
+        procfs_processes(pids);
+    else if (request->cgroup)
+        list_cgroup(request->cgroup, pids);
+    else
+        vec_append(pids, request->pids.items, request->pids.count);
+}
+
+void source_deliver_idle_task(u32 cpu, u64 time, const struct raw_sink *sink)
+{
+    AUTO(free) char *name = text_format("idle/%u", cpu);
+    struct raw_event event = {.kind = RAW_TASK, .time = time, .tid = SOURCE_IDLE_TID + cpu, .cpu = cpu};
+    event.task = (struct raw_task){.name = name, .process_flags = PROCESS_IDLE};
+    raw_deliver(sink, &event);
 }

@@ -25,6 +25,7 @@ struct source {
     u64 period_ns;     /* The mean time between samples. */
     u32 run_flags;     /* RUN_KERNEL_HIDDEN, RUN_PER_CPU, RUN_NMI, RUN_PRECISE. */
     const char *clock; /* What drives sampling, such as "cpu-clock". */
+    bool gives_waits;  /* It delivers RAW_WAIT. If not, the recorder looks in /proc for where threads are blocked. */
     bool exact_exits;  /* Each thread gets a final RAW_CLOCK. If not, totals are reconciled with wait4's. */
     VEC(struct source_note {
         enum note_level level;
@@ -47,7 +48,7 @@ struct source_kind {
      * stops collecting, and ends with the totals of the threads that are still alive.
      */
     u64 (*drain)(struct source *source, const struct raw_sink *sink, bool last);
-    /* A paused source need not take samples, but goes on following tasks, mappings and clocks. */
+    /* A paused source counts no events and need not take samples, but goes on following tasks, mappings and clocks. */
     void (*pause)(struct source *source, bool paused);
     /* Leaves every task as it was found. */
     void (*close)(struct source *source);
@@ -59,3 +60,12 @@ void source_close(struct source *source);
 DEFINE_CLEANUP(struct source, source_close)
 
 PRINTF_LIKE(3, 4) void source_note(struct source *source, enum note_level level, const char *format, ...);
+
+/* The processes that the request covers and that are already running. */
+void source_existing_processes(const struct source_request *request, u32_vec *pids);
+
+/* A CPU's idle task has the pid 0, and this plus the CPU's number as its tid, which no real thread can have. */
+enum {
+    SOURCE_IDLE_TID = 1 << 22
+};
+void source_deliver_idle_task(u32 cpu, u64 time, const struct raw_sink *sink);

@@ -1,7 +1,6 @@
 #include "profile/profile.h"
 
-#include <stdarg.h>
-
+#include "base/text.h"
 #include "profile/schema.h"
 
 struct function_key {
@@ -110,11 +109,7 @@ u32 profile_bracketed_frame(struct profile *profile, const char *name)
 
 void profile_note(struct profile *profile, u32 run, enum note_level level, const char *format, ...)
 {
-    char sentence[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(sentence, sizeof sentence, format, arguments);
-    va_end(arguments);
+    AUTO(free) char *sentence = FORMATTED(format);
     u32 text = profile_string(profile, sentence);
     vec_each (note, &profile->notes)
         if (note->run == run && note->text == text)

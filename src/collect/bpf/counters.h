@@ -1,0 +1,19 @@
+/* Turns readings of each CPU's counters, taken at every switch, into each thread's totals. */
+#pragma once
+
+#include "collect/raw.h"
+
+#include "collect/bpf/records.h"
+
+/* All zeros but for `count` is ready to use. */
+struct counters {
+    u32 count;
+    VEC(struct counter_value) last; /* By CPU, then by event. */
+    MAP(u32, struct thread_counter *) threads;
+};
+
+/* Charges what `values` gained since the CPU's last reading to the event's thread, if it has one. */
+void counters_charge(struct counters *counters, const struct counter_value *values, struct raw_event *event,
+                     const struct raw_sink *sink);
+void counters_forget(struct counters *counters, u32 tid);
+void counters_free(struct counters *counters);

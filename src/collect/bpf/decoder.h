@@ -1,0 +1,26 @@
+/* Turns the BPF programs' records into raw events. */
+#pragma once
+
+#include "collect/bpf/counters.h"
+#include "collect/lateness.h"
+
+struct decoder {
+    const struct raw_sink *sink;
+    u64 timer_period_ns; /* 0 if a counter drives sampling. */
+    bool stacks;
+
+    VEC(struct decoder_cpu {
+        struct task_id running;
+        u64 since;
+        u64 cpu_ns;  /* The last reading of the running thread's clock. */
+        u64 idle_ns; /* Up to `since`. The scheduler keeps no clock for idle tasks. */
+    }) cpus;
+    struct lateness lateness;
+    struct counters counters;
+};
+
+void decoder_decode(struct decoder *decoder, const struct record *record, u32 cpu);
+
+/* Brings the clock of each CPU's idle task up to `time`. */
+void decoder_finish(struct decoder *decoder, u64 time);
+void decoder_free(struct decoder *decoder);

@@ -1,0 +1,32 @@
+/* A perf ring buffer, as a stream of decoded records. */
+#pragma once
+
+#include "collect/perf/record.h"
+#include "collect/stream.h"
+
+struct perf_ring {
+    struct stream stream;
+    int fd; /* Of the event that owns the buffer. Others send their records to it. */
+    u32 cpu;
+    struct perf_event_attr layout; /* What every event that writes here has in common. */
+    void (*handle)(void *context, struct perf_ring *ring, struct perf_record *record);
+    void *context;
+
+    struct perf_event_mmap_page *control;
+    const u8 *data;
+    u64 size;
+    u64 last_time; /* Of the record before the one being handled. */
+    struct perf_record record;
+    u16 record_size; /* Of the one that has been peeked at, or 0. */
+    u64_vec unwrapped;
+};
+
+/*
+ * Completes a ring whose `cpu`, `layout`, `handle` and `context` are set. `epoll_fd` becomes readable each time that
+ * `watermark` more bytes are written. An error with the code EPERM means that too much memory is locked.
+ */
+MUST_USE struct error *perf_ring_open(struct perf_ring *ring, size_t size, u32 watermark, int epoll_fd);
+void perf_ring_close(struct perf_ring *ring);
+
+/* Makes `epoll_fd` unreadable until a ring next passes its watermark. */
+void perf_acknowledge(int epoll_fd);
