@@ -29,8 +29,15 @@ struct instrument {
     void (*flush)(void *self);
     /* The frame for a runtime address that no readable file backs, or 0 to pass. */
     u32 (*place)(void *self, u32 process, u64 time, u64 address);
+    /*
+     * Moves a copy of the registers out of code that the instrument put in anonymous memory, before unwinding. Returns
+     * a frame to stand for that code, or 0.
+     */
+    u32 (*divert)(void *self, u32 process, u64 time, struct registers *registers);
     /* The true return address, for one that the instrument replaced at `slot_address`; or the same to pass. */
     u64 (*repair_return)(void *self, u32 process, u64 time, u64 return_address, u64 slot_address);
+    /* Called when recording is paused or resumed. */
+    void (*pause)(void *self, bool paused);
     /* Called once, after the last raw event. */
     void (*finish)(void *self);
     void (*close)(void *self);
