@@ -204,8 +204,11 @@ static const char *function_name(struct debug_info *info, struct dwarf_unit *uni
     /* Inlined copies must go by the same name as the function's own code, which its symbol names. */
     const u64 *address = map_find(&unit->addresses, origin->addr);
     const char *symbol = address ? info->host.symbol_at(info->host.context, *address) : NULL;
-    const char *plain = dwarf_diename(origin);
-    return symbol && plain && strstr(symbol, plain + strspn(plain, "_")) ? symbol : qualified_name(info, *origin);
+    /* A linker may have folded that code into another function's. Template arguments are spelt in different ways. */
+    const char *plain = dwarf_diename(origin) ?: "";
+    plain += strspn(plain, "_");
+    return symbol && memmem(symbol, strlen(symbol), plain, strcspn(plain, "<")) ? symbol
+                                                                                : qualified_name(info, *origin);
 }
 
 static struct position declaration_of(struct debug_info *info, struct compilation *compilation, Dwarf_Die die)

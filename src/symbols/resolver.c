@@ -161,6 +161,36 @@ static bool find_unwind_entry(struct resolver *resolver, u64 address, struct ext
     return cfi && cfi_function_bounds(cfi, address, &entry->start, &entry->end);
 }
 
+struct jump_search {
+    struct resolver *resolver;
+    struct extent *target;
+};
+
+static void check_for_jump(void *context, u64 address, u64 size, UNUSED const char *name)
+{
+    struct jump_search *search = context;
+    const struct image *image = &search->resolver->binary->image;
+    struct instruction instruction = {.flow = FLOW_PADDING};
+    u64 at = address;
+    while (instruction.flow == FLOW_PADDING) {
+        at += instruction.size;
+        if (!arch_facts(ARCH_NATIVE)->decode(image_read(image, at, address + size - at), &instruction))
+            return;
+    }
+    if (instruction.flow == FLOW_JUMP && at + (u64)instruction.distance == search->target->start)
+        search->target->name = symbol_at(search->resolver, address);
+}
+
+static void name_unwind_entry(struct resolver *resolver, struct extent *entry)
+{
+    struct symbol symbol;
+    if (symtab_find(resolver->symtab, entry->start, &symbol) && symbol.start == entry->start && !symbol.sized)
+        entry->name = source_name(resolver, symbol.name);
+    /* The vDSO is stripped, and many kernels' clock_gettime is one jump to the function that does the work. */
+    else if (strcmp(resolver->binary->identity.path, "[vdso]") == 0)
+        symtab_each(resolver->symtab, check_for_jump, &(struct jump_search){resolver, entry});
+}
+
 static bool find_extent(struct resolver *resolver, u64 address, struct extent *extent)
 {
     struct symbol symbol;
@@ -174,8 +204,7 @@ static bool find_extent(struct resolver *resolver, u64 address, struct extent *e
         }
         /* An unwind entry knows where a function ends better than a symbol with no size does. */
         if (find_unwind_entry(resolver, address, extent) && !(found && symbol.start >= extent->start)) {
-            if (symtab_find(resolver->symtab, extent->start, &symbol) && symbol.start == extent->start && !symbol.sized)
-                extent->name = source_name(resolver, symbol.name);
+            name_unwind_entry(resolver, extent);
             return true;
         }
     }
