@@ -5,6 +5,7 @@
 
 /*
  * Moves each sample that was held off from the helper that it landed in to "[interrupts off] in FUNCTION", under the
- * function whose section had just ended. Called once, after loading and before weighing.
+ * function whose section had just ended. It also takes wake-ups by an interrupt from the task that was interrupted.
+ * Called once, after loading and before weighing.
  */
 void profile_charge_masked_time(struct profile *profile);

@@ -171,7 +171,7 @@ struct thread {
 
 enum sample_flags {
     SAMPLE_KERNEL = 1 << 0,       /* It landed in the kernel. */
-    SAMPLE_AFTER_UNMASK = 1 << 1, /* It was late, and landed where interrupts had just come back on. */
+    SAMPLE_AFTER_UNMASK = 1 << 1, /* The code just before its address looks as if it turns interrupts on. */
     SAMPLE_LATE = 1 << 2,         /* It came well after its timer was due. */
 };
 
