@@ -68,8 +68,6 @@ static struct error *invoke(const struct command *command, int argc, char **argv
 
 static void report_failure(const struct command *command, struct invocation *invocation, struct error *error)
 {
-    if (invocation->status == STATUS_NOT_FOUND && invocation->operands.count)
-        error = command_suggest(error, invocation->operands.items[0]);
     print_error(error);
     if (error->usage)
         fprintf(stderr, "Try 'spent %s --help'.\n", command->name);

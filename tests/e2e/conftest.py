@@ -98,11 +98,13 @@ def source(request):
 
 
 @pytest.fixture
-def spent(machine, host, tmp_path, source):
-    if source == "bpf" and not machine.is_root:
+def spent(request, machine, host, tmp_path, source):
+    marker = request.node.get_closest_marker("sources")
+    as_root = source == "bpf" or (marker and marker.kwargs.get("as_root"))
+    if as_root and not machine.is_root:
         pytest.skip("needs root")
-    plain = source in ("perf", "basic")
-    if source == "perf" and not machine.allow_perf_events():
+    plain = bool(source) and not as_root
+    if plain and source == "perf" and not machine.allow_perf_events():
         if not machine.is_root:
             pytest.skip("perf_event_paranoid denies perf events")
         plain = False
