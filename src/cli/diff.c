@@ -73,19 +73,13 @@ static struct error *check_names(const struct reading *before, const struct read
     return missing ? filter_check_names(after->analysis->profile, filter) : NULL;
 }
 
-static struct error *open_side(struct reading *side, const char *path, const struct filter *filter)
-{
-    TRY(analysis_load(&path, 1, &side->analysis));
-    return selection_new(side->analysis, filter, &side->selection);
-}
-
 static struct error *run(struct invocation *invocation)
 {
     const struct settings *settings = invocation->settings;
     AUTO(reading_close) struct reading before = {0};
     AUTO(reading_close) struct reading after = {0};
-    TRY(open_side(&before, invocation->operands.items[0], &settings->reading.filter));
-    TRY(open_side(&after, invocation->operands.items[1], &settings->reading.filter));
+    TRY(reading_load(&before, (struct operands){invocation->operands.items, 1}, &settings->reading));
+    TRY(reading_load(&after, (struct operands){invocation->operands.items + 1, 1}, &settings->reading));
     TRY(check_names(&before, &after, &settings->reading.filter));
 
     struct diff_options options = {settings->total, settings->drift >= 0, settings->drift / 100};

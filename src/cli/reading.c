@@ -8,6 +8,8 @@
 #include "cli/terminal.h"
 #include "formats/summary_text.h"
 #include "formats/table_output.h"
+#include "profile/reader.h"
+#include "record/revise.h"
 
 static struct error *parse_time_range(void *field, const char *value)
 {
@@ -40,7 +42,11 @@ const struct option_group filter_option_group = {
             {"lock", 0, "NAME", "Keep this lock's rows", FILTER(lock)},
             {"holding", 0, "NAME", "Keep what threads did while they held this lock", FILTER(holding)},
             {"weight", 0, "TIME", "Which time to add up", FILTER(weight), .choices = CHOICES("cpu", "blocked", "wall")},
-            {"no-inline", 0, NULL, "Fold inlined functions into those that hold them", FILTER(no_inline)}),
+            {"no-inline", 0, NULL, "Fold inlined functions into those that hold them", FILTER(no_inline)},
+            {"debug-dir", 0, "DIR", "Add names from the debug files and unstripped binaries here",
+             FIELD(struct reading_options, symbols.debug_dirs)},
+            {"sysroot", 0, "DIR", "Add names from the recorded machine's files under this folder",
+             FIELD(struct reading_options, symbols.sysroot)}),
 };
 
 static struct error *parse_limit(void *field, const char *value)
@@ -91,7 +97,7 @@ struct error *newest_recording(char **path)
                  : error_new("there is no recording in this folder; name a file, or make one with 'spent PROGRAM'");
 }
 
-struct error *reading_open(struct reading *reading, struct operands files, const struct reading_options *options)
+struct error *reading_load(struct reading *reading, struct operands files, const struct reading_options *options)
 {
     if (files.count)
         reading->path = text_copy(files.items[0]);
@@ -99,9 +105,18 @@ struct error *reading_open(struct reading *reading, struct operands files, const
         TRY(newest_recording(&reading->path));
     AUTO(progress_finish) struct progress *progress = progress_start("Reading %s", reading->path);
     char *const *paths = files.count ? files.items : &reading->path;
-    TRY(analysis_load((const char *const *)paths, max_u64(files.count, 1), &reading->analysis));
-    TRY(filter_check_names(reading->analysis->profile, &options->filter));
+    struct profile *profile = NULL;
+    TRY(profile_load((const char *const *)paths, max_u64(files.count, 1), &profile));
+    if (options->symbols.debug_dirs.count || options->symbols.sysroot)
+        revise_names(profile, NULL, &options->symbols);
+    reading->analysis = analysis_new(profile);
     return selection_new(reading->analysis, &options->filter, &reading->selection);
+}
+
+struct error *reading_open(struct reading *reading, struct operands files, const struct reading_options *options)
+{
+    TRY(reading_load(reading, files, options));
+    return filter_check_names(reading->analysis->profile, &options->filter);
 }
 
 void reading_close(struct reading *reading)

@@ -15,12 +15,15 @@
 #include "cli/command.h"
 #include "query/selection.h"
 #include "query/table.h"
+#include "symbols/binary.h"
 
 struct reading_options {
     struct filter filter;
+    struct symbol_paths symbols;
 };
 
-/* --pid, --tid, --process, --thread, --module, --focus, --time, --lock, --holding, --weight and --no-inline. */
+/* --pid, --tid, --process, --thread, --module, --focus, --time, --lock, --holding, --weight, --no-inline; and
+ * --debug-dir and --sysroot. */
 extern const struct option_group filter_option_group;
 
 struct table_options {
@@ -46,6 +49,9 @@ MUST_USE struct error *newest_recording(char **path);
 
 /* Loads and merges the files, or with none the newest, and applies the filter. The options must outlast it. */
 MUST_USE struct error *reading_open(struct reading *reading, struct operands files,
+                                    const struct reading_options *options);
+/* Likewise, but a name in the filter that matches nothing is no error. */
+MUST_USE struct error *reading_load(struct reading *reading, struct operands files,
                                     const struct reading_options *options);
 void reading_close(struct reading *reading);
 

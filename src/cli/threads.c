@@ -37,7 +37,7 @@ static struct error *run(struct invocation *invocation)
         return NULL;
     const struct table_options as_text = {0};
     putchar('\n');
-    TRY(print_and_free(query_cpus_in_use(reading.selection), &as_text, 0));
+    TRY(print_and_free(query_cpus_in_bands(reading.selection, 10), &as_text, 0));
     putchar('\n');
     struct table *functions = query_utilisation(reading.selection);
     functions->notes.count = 0;

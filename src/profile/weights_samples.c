@@ -236,7 +236,7 @@ static void spread(struct series *series, const stretch_vec *stretches, struct s
     struct divider divider = {model.weight, pieces, 0, 0};
     const struct stretch *stretch = stretches->items;
     for (u64 piece = 1; piece <= pieces; piece++) {
-        u64 offset = excess(scale_u64(length, piece, pieces), 1);
+        u64 offset = scale_u64(length, 2 * piece - 1, 2 * pieces);
         for (; stretch < vec_last(stretches) && offset >= passed + stretch->end - stretch->start; stretch++)
             passed += stretch->end - stretch->start;
         model.time = stretch->start + offset - passed;

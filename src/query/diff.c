@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "query/call_graph.h"
 #include "query/cells.h"
 #include "query/functions.h"
 #include "query/matching.h"
@@ -84,15 +85,30 @@ static void add_event(struct differ *differ, enum side side, const struct select
     }
 }
 
+static void add_calls(struct differ *differ, enum side side, const struct selection *run)
+{
+    AUTO(call_graph_free) struct call_graph *graph = call_graph_new(run);
+    for (u32 function = 1; function < run->profile->functions.count; function++) {
+        u64 calls = 0;
+        if (!call_graph_calls(graph, function, &calls) || !calls)
+            continue;
+        struct match match = differ->matching.functions[side][function];
+        AUTO(free) char *measure = text_format("calls of %s", match.name);
+        add_value(&differ->counts, measure, match.qualifier, calls, 0);
+    }
+}
+
 static void add_side(struct differ *differ, enum side side)
 {
+    u32 shared_flags = differ->sides[BEFORE]->analysis->run_flags & differ->sides[AFTER]->analysis->run_flags;
     for (u32 repeat = 0; repeat < differ->sides[side]->divisor; repeat++) {
-        struct selection run = selection_of_repeat(differ->sides[side], repeat);
-        add_functions(differ, side, &run);
-        add_times(differ, &run, repeat);
-        for (u32 event = 1; event < run.profile->events.count; event++)
-            add_event(differ, side, &run, event);
-        vec_free(&run.spans);
+        AUTO(selection_free) struct selection *run = selection_of_repeat(differ->sides[side], repeat);
+        add_functions(differ, side, run);
+        add_times(differ, run, repeat);
+        for (u32 event = 1; event < run->profile->events.count; event++)
+            add_event(differ, side, run, event);
+        if (shared_flags & RUN_CALLS)
+            add_calls(differ, side, run);
         comparison_end_run(&differ->functions, side);
         comparison_end_run(&differ->times, side);
         comparison_end_run(&differ->counts, side);

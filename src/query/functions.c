@@ -192,9 +192,8 @@ static void widen_by_repeats(const struct selection *selection, struct function_
     size_t count = selection->profile->functions.count;
     AUTO(free) struct moments *moments = NEW_ARRAY(struct moments, count);
     for (u32 repeat = 0; repeat < selection->divisor; repeat++) {
-        struct selection run = selection_of_repeat(selection, repeat);
-        AUTO(free) struct function_amount *amounts = selection_by_function(&run, 0);
-        vec_free(&run.spans);
+        AUTO(selection_free) struct selection *run = selection_of_repeat(selection, repeat);
+        AUTO(free) struct function_amount *amounts = selection_by_function(run, 0);
         for (size_t function = 1; function < count; function++)
             moments_add(&moments[function], (double)amounts[function].self);
     }

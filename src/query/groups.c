@@ -203,13 +203,13 @@ static void add_key_cells(struct table *table, struct groups *groups, struct gro
             table_add_text(table, function_name(profile, key.minor));
         else
             table_add_text(table, key.major ? profile_text(profile, key.major) : ROW_UNKNOWN);
-        vec_push(&table->cells, {.integer = key.major ? key.minor : 0, .unavailable = !key.major});
+        table_add_integer_if(table, key.major, key.minor);
         break;
     case BY_CPU:
-        vec_push(&table->cells, {.integer = key.major, .unavailable = key.major == NO_CPU});
+        table_add_integer_if(table, key.major != NO_CPU, key.major);
         break;
     case BY_RANK:
-        vec_push(&table->cells, {.integer = key.major, .unavailable = !key.minor});
+        table_add_integer_if(table, key.minor, key.major);
         break;
     default:
         table_add_text(table, key.major               ? profile_text(profile, key.major)

@@ -1,5 +1,6 @@
 #include "query/report.h"
 
+#include "query/call_graph.h"
 #include "query/cells.h"
 #include "query/groups.h"
 
@@ -9,7 +10,8 @@ const char *const report_by_names[] = {"function", "module", "program", "process
 struct function_report {
     const struct selection *selection;
     struct function_times times;
-    u64 *events; /* By function, then by event. */
+    u64 *events;              /* By function, then by event. */
+    struct call_graph *calls; /* Or NULL. */
     u32_vec rows;
     struct table *table;
 };
@@ -78,6 +80,8 @@ static void add_columns(const struct function_report *report)
     };
     vec_append(&report->table->columns, first, COUNT_OF(first));
     add_event_columns(report->table, report->selection->profile);
+    if (report->calls)
+        table_add_column(report->table, (struct column){"calls", COLUMN_COUNT, "Calls", false});
     vec_append(&report->table->columns, last, COUNT_OF(last));
     for (size_t class = 0; class < UTILISATION_COUNT; class ++)
         table_add_column(report->table, (struct column){table_keep(report->table, "%s_s", utilisation_names[class]),
@@ -89,7 +93,7 @@ static void add_columns(const struct function_report *report)
 
 static void add_estimate(const struct function_report *report, u64 value)
 {
-    vec_push(&report->table->cells, {.integer = (i64)value, .unavailable = !has_intervals(report)});
+    table_add_integer_if(report->table, has_intervals(report), (i64)value);
 }
 
 static bool is_tied(const struct function_report *report, size_t row)
@@ -114,6 +118,11 @@ static void add_row(const struct function_report *report, size_t row)
     add_estimate(report, detail->high);
     table_add_integer(table, (i64)detail->elapsed);
     add_event_cells(table, profile, &report->events[function * profile->events.count]);
+    if (report->calls) {
+        u64 calls = 0;
+        bool known = call_graph_calls(report->calls, function, &calls);
+        table_add_integer_if(table, known, (i64)calls);
+    }
     add_estimate(report, max_u64(excess(detail->high, amount->self), excess(amount->self, detail->low)));
     table_add_text(table, is_tied(report, row) ? "~" : "");
     for (size_t class = 0; class < UTILISATION_COUNT; class ++)
@@ -124,7 +133,8 @@ static void add_row(const struct function_report *report, size_t row)
 
 static struct table *report_functions(const struct selection *selection)
 {
-    struct function_report report = {selection, function_times_of(selection), .table = table_new()};
+    AUTO(call_graph_free) struct call_graph *calls = call_graph_new(selection);
+    struct function_report report = {selection, function_times_of(selection), .calls = calls, .table = table_new()};
     count_events(&report);
     choose_rows(&report);
     add_columns(&report);

@@ -162,14 +162,21 @@ void selection_narrow(struct selection *selection, span_vec *spans)
     selection->narrowed = true;
 }
 
-struct selection selection_of_repeat(const struct selection *selection, u32 repeat)
+struct selection *selection_of_repeat(const struct selection *selection, u32 repeat)
 {
-    struct selection part = *selection;
-    part.spans = (span_vec){0};
-    part.divisor = 1;
+    const struct profile *profile = selection->profile;
+    struct selection *part = NEW(struct selection);
+    *part = *selection;
+    part->divisor = 1;
+    part->threads = NEW_ARRAY(bool, profile->threads.count);
+    for (u32 thread = 1; thread < profile->threads.count; thread++)
+        part->threads[thread] = selection->threads[thread] && thread_run(profile, thread)->repeat == repeat;
+    if (selection->stacks)
+        part->stacks = memcpy(NEW_ARRAY(bool, profile->stacks.count), selection->stacks, profile->stacks.count);
+    part->spans = (span_vec){0};
     vec_each (span, &selection->spans)
-        if (thread_run(selection->profile, span->thread)->repeat == repeat)
-            vec_push(&part.spans, *span);
+        if (part->threads[span->thread])
+            vec_push(&part->spans, *span);
     return part;
 }
 

@@ -54,8 +54,8 @@ DEFINE_CLEANUP(struct selection, selection_free)
 /* Keeps only what lies in these spans too. They may overlap and come in any order, and are sorted in place. */
 void selection_narrow(struct selection *selection, span_vec *spans);
 
-/* The selection within one repeat, not divided. It borrows all but its `spans`, which the caller frees. */
-struct selection selection_of_repeat(const struct selection *selection, u32 repeat);
+/* A copy that keeps only one repeat, whose weights are not divided. */
+struct selection *selection_of_repeat(const struct selection *selection, u32 repeat);
 
 /* Whether nothing but time was filtered. */
 bool selection_has_every_task(const struct selection *selection);

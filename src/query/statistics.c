@@ -2,16 +2,21 @@
 
 #include <math.h>
 
+static double wilson_bound(double share, double samples, double side)
+{
+    double pull = Z_95 * Z_95 / samples;
+    return (share + pull / 2 + side * sqrt(pull * share * (1 - share) + pull * pull / 4)) / (1 + pull);
+}
+
 struct interval sampling_interval(double part, double whole, double unit)
 {
     if (whole <= 0 || unit <= 0)
         return (struct interval){part, part};
     whole = fmax(whole, part);
-    double share = part / whole, pull = Z_95 * Z_95 * unit / whole;
-    double middle = (share + pull / 2) / (1 + pull);
-    double radius = sqrt(pull * share * (1 - share) + pull * pull / 4) / (1 + pull);
-    return (struct interval){fmin(fmax(middle - radius, 0) * whole, part),
-                             fmax(fmin(middle + radius, 1) * whole, part)};
+    /* Half a sample more each way, because samples come whole. */
+    double low = wilson_bound(fmax(part - unit / 2, 0) / whole, whole / unit, -1);
+    double high = wilson_bound(fmin(part + unit / 2, whole) / whole, whole / unit, 1);
+    return (struct interval){fmax(low, 0) * whole, fmin(high, 1) * whole};
 }
 
 static double log_gamma(double x)

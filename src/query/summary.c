@@ -126,7 +126,9 @@ static void find_path(const struct selection *selection, const struct function_t
     for (node = own ? own : node; node; node = nodes[node].first_child) {
         if (!summary->path.count || vec_last(&summary->path)->function != nodes[node].function)
             vec_push(&summary->path, {nodes[node].function, nodes[node].total});
-        if (nodes[node].self >= nodes[nodes[node].first_child].total)
+        const struct call_node *callee = &nodes[nodes[node].first_child];
+        if (nodes[node].self >= callee->total ||
+            strcmp(function_name(selection->profile, callee->function), ROW_PROBES) == 0)
             break;
     }
 }
@@ -150,9 +152,8 @@ static void find_commands(const struct selection *selection, struct summary *sum
     AUTO(free) bool *runs = find_program_runs(profile);
     AUTO(free) u64 *cpu = NEW_ARRAY(u64, profile->processes.count);
     AUTO(free) u64 *children = NEW_ARRAY(u64, profile->processes.count);
-    struct selection first = selection_of_repeat(selection, 0);
-    AUTO(free) u64 *by_thread = selection_by_thread(&first, 0);
-    vec_free(&first.spans);
+    AUTO(selection_free) struct selection *first = selection_of_repeat(selection, 0);
+    AUTO(free) u64 *by_thread = selection_by_thread(first, 0);
     for (size_t thread = 1; thread < profile->threads.count; thread++)
         cpu[profile->threads.items[thread].process] += by_thread[thread];
     AUTO(vec_free) ranked_vec steps = {0};

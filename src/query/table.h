@@ -77,6 +77,11 @@ static inline void table_add_unavailable(struct table *table)
     vec_push(&table->cells, {.unavailable = true});
 }
 
+static inline void table_add_integer_if(struct table *table, bool available, i64 integer)
+{
+    vec_push(&table->cells, {.integer = available ? integer : 0, .unavailable = !available});
+}
+
 static inline size_t table_row_count(const struct table *table)
 {
     return table->columns.count ? table->cells.count / table->columns.count : 0;

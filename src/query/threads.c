@@ -182,25 +182,39 @@ struct table *query_threads(const struct selection *selection)
     return table;
 }
 
-struct table *query_cpus_in_use(const struct selection *selection)
+struct table *query_cpus_in_bands(const struct selection *selection, size_t most_rows)
 {
     static const struct column columns[] = {
-        {"cpus", COLUMN_ID, "CPUs in use", false},
+        {"cpus", COLUMN_ID, NULL, false},
+        {"band", COLUMN_TEXT, "CPUs in use", false},
         {"utilisation", COLUMN_TEXT, "Utilisation", false},
         {"elapsed_s", COLUMN_SECONDS, "Elapsed", true},
     };
     struct table *table = table_new();
     vec_append(&table->columns, columns, COUNT_OF(columns));
     struct load_histogram load = load_histogram_of(selection->analysis, selection->from, selection->to);
-    for (size_t running = 0; running < load.by_running.count; running++) {
-        table_add_integer(table, (i64)running);
-        table_add_text(table,
-                       utilisation_names[utilisation_of((double)running, 0, selection->analysis->parallelism->cpus)]);
-        table_add_integer(table, (i64)load.by_running.items[running]);
+    size_t width = load.by_running.count / most_rows + 1;
+    for (size_t first = 0, end; first < load.by_running.count; first = end) {
+        /* No thread and one thread mean something of their own. */
+        end = min_u64(first + (first < 2 ? 1 : width), load.by_running.count);
+        u64 elapsed = 0;
+        for (size_t running = first; running < end; running++)
+            elapsed += load.by_running.items[running];
+        double middle = (double)(first + end - 1) / 2;
+        table_add_integer(table, (i64)first);
+        table_add_text(table, end - first > 1 ? table_keep(table, "%zu-%zu", first, end - 1)
+                                              : table_keep(table, "%zu", first));
+        table_add_text(table, utilisation_names[utilisation_of(middle, 0, selection->analysis->parallelism->cpus)]);
+        table_add_integer(table, (i64)elapsed);
     }
     table->whole = (i64)load.elapsed;
     vec_free(&load.by_running);
     return table;
+}
+
+struct table *query_cpus_in_use(const struct selection *selection)
+{
+    return query_cpus_in_bands(selection, SIZE_MAX);
 }
 
 struct table *query_utilisation(const struct selection *selection)

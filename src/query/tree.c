@@ -1,6 +1,7 @@
 #include "query/tree.h"
 
 #include "base/text.h"
+#include "query/call_graph.h"
 #include "query/cells.h"
 #include "query/functions.h"
 #include "query/stacks.h"
@@ -279,6 +280,18 @@ static void add_tree_columns(struct table *table, const struct profile *profile)
     }
 }
 
+/* The count of an edge is over all the paths that lead to it. */
+static void add_calls(struct table *table, const struct call_graph *graph, const struct call_tree *tree,
+                      const struct call_node *node, bool inverted)
+{
+    u32 parent = tree->nodes.items[node->parent].function;
+    u64 calls = 0;
+    bool known = !node->parent ? call_graph_calls(graph, node->function, &calls)
+                 : inverted    ? call_graph_edge_calls(graph, node->function, parent, &calls)
+                               : call_graph_edge_calls(graph, parent, node->function, &calls);
+    table_add_integer_if(table, known, (i64)calls);
+}
+
 struct table *query_tree(const struct selection *selection, struct tree_options options)
 {
     const struct profile *profile = selection->profile;
@@ -295,6 +308,9 @@ struct table *query_tree(const struct selection *selection, struct tree_options 
     table->tree = true;
     table->whole = (i64)tree->nodes.items[0].total;
     add_tree_columns(table, profile);
+    AUTO(call_graph_free) struct call_graph *graph = call_graph_new(selection);
+    if (graph)
+        table_add_column(table, (struct column){"calls", COLUMN_COUNT, "Calls", false});
     for (u32 id = call_tree_next(tree, 0); id; id = call_tree_next(tree, id)) {
         const struct call_node *node = &tree->nodes.items[id];
         table_add_integer(table, node->depth);
@@ -304,6 +320,8 @@ struct table *query_tree(const struct selection *selection, struct tree_options 
         add_event_cells(table, profile, &counts.self.items[id * events]);
         for (size_t event = 1; event < events; event++)
             table_add_integer(table, (i64)counts.total.items[id * events + event]);
+        if (graph)
+            add_calls(table, graph, tree, node, options.inverted);
     }
     vec_free(&counts.self);
     vec_free(&counts.total);

@@ -125,7 +125,7 @@ static void add_columns(struct table *table, enum waits_by by)
 static void add_waker(struct table *table, const struct profile *profile, const struct wait_key *key)
 {
     const struct thread *waker = &profile->threads.items[key->waker];
-    vec_push(&table->cells, {.integer = waker->tid, .unavailable = !key->waker});
+    table_add_integer_if(table, key->waker, waker->tid);
     if (key->waker)
         table_add_text(table, profile_text(profile, waker->name));
     else
@@ -153,7 +153,7 @@ static void add_row(struct table *table, const struct selection *selection, enum
     }
     table_add_integer(table, (i64)group->blocked);
     u64 count = (group->count + selection->divisor - 1) / selection->divisor;
-    vec_push(&table->cells, {.integer = (i64)count, .unavailable = !count});
+    table_add_integer_if(table, count, (i64)count);
     table->whole += (i64)group->blocked;
 }
 
