@@ -1,8 +1,8 @@
 #include "formats/export.h"
 
 #include <stdio_ext.h>
-#include <sys/stat.h>
 
+#include "base/same_file.h"
 #include "cli/reading.h"
 
 enum format {
@@ -37,13 +37,6 @@ static struct error *find_event(const struct selection *selection, const char *n
     return NULL;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static struct error *write_to(FILE *out, const struct settings *settings, const struct selection *selection, u32 event)
 {
     static char buffer[BUFFER_SIZE];
@@ -71,7 +64,7 @@ static struct error *run(struct invocation *invocation)
         return write_to(stdout, settings, reading.selection, event);
 
     for (size_t i = 0; i <= invocation->operands.count; i++)
-        if (is_same_file(path, invocation->operands.items[i] ?: reading.path))
+        if (file_is_same(path, invocation->operands.items[i] ?: reading.path))
             return error_usage("%s is the recording itself; name another file with -o", path);
     AUTO(fclose) FILE *out = fopen(path, "we");
     if (!out)

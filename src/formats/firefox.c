@@ -96,7 +96,7 @@ static void write_samples(struct firefox *firefox, const struct slice *slices, s
     /* The activity graph takes each sample's CPU time to lie in the interval that ends with it. */
     ARRAY("threadCPUDelta", count,
           write_number(out, i && !(slices[i - 1].flags & SLICE_BLOCKED)
-                                ? min_u64(slices[i - 1].weight, slices[i].time - slices[i - 1].time)
+                                ? slices[i - 1].weight
                                 : 0));
     fprintf(out, "\"weightType\":\"tracing-ms\",\"length\":%zu},", count);
 }

@@ -30,11 +30,14 @@ static void select_thread(struct trace *trace, u32 thread)
     trace->tid = one_run ? profile->threads.items[thread].tid : thread;
 }
 
-/* Leaves the object open. */
+/*
+ * Leaves the object open. A slice begins a tenth of a nanosecond late, or speedscope would pair it with the end of
+ * another of the same name.
+ */
 static void start_event(const struct trace *trace, char phase, u64 time, const char *name)
 {
-    fprintf(trace->out, ",\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,\"ts\":%" PRIu64 ".%03u,\"name\":", phase, trace->pid,
-            trace->tid, time / NS_PER_US, (unsigned)(time % NS_PER_US));
+    fprintf(trace->out, ",\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,\"ts\":%" PRIu64 ".%03u%s,\"name\":", phase, trace->pid,
+            trace->tid, time / NS_PER_US, (unsigned)(time % NS_PER_US), phase == 'B' ? "1" : "");
     json_write_text(trace->out, name);
 }
 

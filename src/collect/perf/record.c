@@ -6,7 +6,8 @@
 #include "base/cursor.h"
 
 enum {
-    BUILD_ID_ROOM = 20
+    BUILD_ID_ROOM = 20,
+    BRANCH_COUNTERS = 1 << 19, /* PERF_SAMPLE_BRANCH_COUNTERS, which older headers lack. */
 };
 
 static u64 optional_u64(struct cursor *cursor, u64 present)
@@ -48,15 +49,17 @@ static bool parse_trailer(const struct perf_event_attr *attr, struct cursor *bod
     return true;
 }
 
-/* Of a group, this keeps the leader's count. */
-static void parse_count(u64 format, struct cursor *cursor, struct perf_count *count)
+/* Of a group, the count is the leader's. */
+static void parse_count(u64 format, struct cursor *cursor, struct perf_record *record)
 {
+    struct perf_count *count = &record->count;
     u64 first = cursor_u64(cursor);
     count->enabled_ns = optional_u64(cursor, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
     count->running_ns = optional_u64(cursor, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
     u64 extras = (u64)__builtin_popcountll(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
     if (format & PERF_FORMAT_GROUP) {
-        struct cursor members = cursor_over(take_words(cursor, min_u64(first, UINT32_MAX) * (1 + extras)));
+        record->group = take_words(cursor, min_u64(first, UINT32_MAX) * (1 + extras));
+        struct cursor members = cursor_over(record->group);
         count->value = cursor_u64(&members);
     } else {
         count->value = first;
@@ -118,7 +121,7 @@ static void parse_sample(const struct perf_event_attr *attr, enum arch arch, str
     raw->cpu = (u32)optional_u64(cursor, fields & PERF_SAMPLE_CPU);
     record->period = optional_u64(cursor, fields & PERF_SAMPLE_PERIOD);
     if (fields & PERF_SAMPLE_READ)
-        parse_count(attr->read_format, cursor, &record->count);
+        parse_count(attr->read_format, cursor, record);
     if (fields & PERF_SAMPLE_CALLCHAIN)
         split_chain(take_words(cursor, cursor_u64(cursor)), stack);
     if (fields & PERF_SAMPLE_RAW)
@@ -126,7 +129,7 @@ static void parse_sample(const struct perf_event_attr *attr, enum arch arch, str
     if (fields & PERF_SAMPLE_BRANCH_STACK) {
         u64 branches = min_u64(cursor_u64(cursor), UINT32_MAX);
         optional_u64(cursor, attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX);
-        take_words(cursor, branches * 3);
+        take_words(cursor, branches * (attr->branch_sample_type & BRANCH_COUNTERS ? 4 : 3));
     }
     parse_user_state(attr, arch, cursor, record);
 
@@ -216,7 +219,7 @@ static bool parse_side_band(const struct perf_event_attr *attr, struct cursor *c
         return true;
     case PERF_RECORD_READ:
         parse_task(cursor, raw);
-        parse_count(attr->read_format, cursor, &record->count);
+        parse_count(attr->read_format, cursor, record);
         return false;
     default:
         return false;

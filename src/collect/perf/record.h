@@ -12,7 +12,8 @@ struct perf_record {
     u64 period; /* Of a sample, where the layout has it. */
     struct perf_count {
         u64 value, enabled_ns, running_ns;
-    } count; /* Of a PERF_RECORD_READ. */
+    } count;            /* Of a PERF_RECORD_READ. */
+    struct bytes group; /* Of a sample that reads its group: each member's value, and what `read_format` adds to it. */
 
     /*
      * The time, task and CPU are always filled in. The rest is, with `is_raw`, for samples (as one period of event 0),

@@ -9,33 +9,6 @@
 const char *const vtune_key_names[] = {"function", "module",     "source-file", "source-line", "process",
                                        "thread",   "process-id", "thread-id",   "cpuid",       NULL};
 
-void vtune_result_open(struct vtune_result *result, const struct selection *selection)
-{
-    const struct profile *profile = selection->profile;
-    *result = (struct vtune_result){.selection = selection};
-    vec_resize(&result->starts, profile->functions.count);
-    /* Of a function in several parts, the longest is its body. */
-    AUTO(free) size_t *longest = NEW_ARRAY(size_t, profile->functions.count);
-    vec_each (code, &profile->codes) {
-        size_t size = strings_bytes(&profile->strings, code->bytes).size;
-        if (size > longest[code->function]) {
-            longest[code->function] = size;
-            result->starts.items[code->function] = code->address;
-        }
-    }
-    for (u32 id = 1; id < profile->functions.count; id++) {
-        const char *offset = strrchr(function_name(profile, id), '+');
-        if (profile->functions.items[id].flags & FUNCTION_NAMELESS && offset)
-            result->starts.items[id] = strtoull(offset, NULL, 16);
-    }
-}
-
-void vtune_result_close(struct vtune_result *result)
-{
-    strings_free(&result->strings);
-    vec_free(&result->starts);
-}
-
 static PRINTF_LIKE(2, 3) const char *keep(struct vtune_result *result, const char *format, ...)
 {
     AUTO(free) char *text = FORMATTED(format);
@@ -54,13 +27,35 @@ static int length_without_parameters(const char *name)
     return (int)strlen(name);
 }
 
-const char *vtune_function_name(struct vtune_result *result, u32 function)
+void vtune_result_open(struct vtune_result *result, const struct selection *selection)
 {
-    const struct profile *profile = result->selection->profile;
-    const char *name = function_name(profile, function);
-    if (profile->functions.items[function].flags & FUNCTION_NAMELESS)
-        return keep(result, "func@0x%" PRIx64, result->starts.items[function]);
-    return keep(result, "%.*s", length_without_parameters(name), name);
+    const struct profile *profile = selection->profile;
+    *result = (struct vtune_result){selection, .functions = NEW_ARRAY(struct vtune_function, profile->functions.count)};
+    /* Of a function in several parts, the longest is its body. */
+    AUTO(free) struct code *bodies = NEW_ARRAY(struct code, profile->functions.count);
+    vec_each (code, &profile->codes)
+        if (strings_bytes(&profile->strings, code->bytes).size >
+            strings_bytes(&profile->strings, bodies[code->function].bytes).size)
+            bodies[code->function] = *code;
+    for (u32 id = 0; id < profile->functions.count; id++) {
+        const char *name = function_name(profile, id);
+        const char *offset = profile->functions.items[id].flags & FUNCTION_NAMELESS ? strrchr(name, '+') : NULL;
+        result->functions[id] = (struct vtune_function){
+            offset ? keep(result, "func@%s", offset + 1) : keep(result, "%.*s", length_without_parameters(name), name),
+            offset ? offset + 1 : keep(result, "%#" PRIx64, bodies[id].address),
+        };
+    }
+}
+
+void vtune_result_close(struct vtune_result *result)
+{
+    strings_free(&result->strings);
+    free(result->functions);
+}
+
+const char *vtune_function_name(const struct vtune_result *result, u32 function)
+{
+    return result->functions[function].name;
 }
 
 static const char *file_name(const struct profile *profile, u32 path)
@@ -115,5 +110,5 @@ void vtune_add_function_cells(struct table *table, struct vtune_result *result, 
     table_add_text(table, vtune_module_name(profile, function));
     table_add_text(table, nameless ? vtune_function_name(result, function) : function_name(profile, function));
     table_add_text(table, file_name(profile, profile->functions.items[function].file));
-    table_add_text(table, keep(result, "%#" PRIx64, result->starts.items[function]));
+    table_add_text(table, result->functions[function].start);
 }

@@ -25,7 +25,9 @@ extern const char *const vtune_key_names[];
 struct vtune_result {
     const struct selection *selection;
     struct strings strings;
-    u64_vec starts; /* By function: its address, or 0. */
+    struct vtune_function {
+        const char *name, *start;
+    } *functions;
 };
 
 void vtune_result_open(struct vtune_result *result, const struct selection *selection);
@@ -40,7 +42,7 @@ struct vtune_place {
 const char *vtune_key_text(struct vtune_result *result, enum vtune_key key, struct vtune_place place);
 
 /* The name without its parameters, or "func@0xADDRESS". Likewise. */
-const char *vtune_function_name(struct vtune_result *result, u32 function);
+const char *vtune_function_name(const struct vtune_result *result, u32 function);
 const char *vtune_module_name(const struct profile *profile, u32 function);
 
 /* Module, Function (Full), Source File and Start Address: the columns, and a function's cells for them. */

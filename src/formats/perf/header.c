@@ -1,4 +1,4 @@
-#include "formats/perf_header.h"
+#include "formats/perf/header.h"
 
 enum feature {
     FEATURE_BUILD_ID = 2,

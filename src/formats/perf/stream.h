@@ -3,7 +3,7 @@
 
 #include <zstd.h>
 
-#include "formats/perf_header.h"
+#include "formats/perf/header.h"
 
 struct queued_record {
     u64 time, sequence;

@@ -1,4 +1,4 @@
-#include "formats/perf_stream.h"
+#include "formats/perf/stream.h"
 
 enum {
     INFLATE_STEP = 256 << 10,

@@ -1,0 +1,106 @@
+"""perf.data files, compared with what perf itself makes of them."""
+
+import collections
+import re
+
+import pytest
+
+pytestmark = pytest.mark.root  # A plain user may not be allowed to run perf.
+
+RECORD = "perf record -q --no-bpf-event -N -F 999"
+OWN = ("leaf", "recurse", "=a;b<c>&,d")
+
+
+def perf_record(spent, program, options, *flags):
+    spent.shell(f"{RECORD} {options} -- {program('callers', '-g0', *flags)} 30 {'> perf.data' if '-o -' in options else ''}")
+
+
+def imported(spent, *arguments):
+    spent.run("import", "-o", "perf.spent", *arguments)
+    return spent.open("perf.spent")
+
+
+def perf_sums(spent, field, event=""):
+    """perf's number of samples, or sum of periods, for each symbol."""
+    text = spent.shell(f"perf report --stdio --no-children --no-inline -g none -F {field},sym -i - < perf.data"
+                       if (spent.folder / "perf.data").read_bytes()[8] == 16 else
+                       f"perf report --stdio --no-children --no-inline --no-group -g none -F {field},sym").stdout
+    part = next(part for part in text.split("# Samples: ")[1:] if event in part.splitlines()[0])
+    sums = collections.Counter()
+    for count, name in re.findall(r"^ +(\d+) +\[[.k]\] (.*?) *$", part, re.M):
+        sums[name] += int(count)
+    return sums
+
+
+def assert_same(rows, column, theirs):
+    assert rows.total(column) == sum(theirs.values())
+    for name in OWN:
+        assert rows.where(function=name).total(column) == theirs[name]
+
+
+@pytest.mark.parametrize("options", ["", "-g", "--call-graph dwarf", "--call-graph dwarf -z", "-g -o -", "-g -z -o -",
+                                     "-g --switch-events --sample-cpu --buildid-mmap", "--per-thread --no-timestamp"])
+def test_samples_match_perf_report(spent, program, options):
+    perf_record(spent, program, f"-e cpu-clock {options}", "-fno-omit-frame-pointer" if "-g" in options.split() else "-O2")
+    recording = imported(spent, "perf.data")
+    rows = recording.report("--no-inline")
+    assert_same(rows, "samples", perf_sums(spent, "sample"))
+    assert "partial" not in recording.run("summary").stdout
+    if "dwarf" in options or "-g" in options.split():
+        assert rows.one(function="main")["total_s"] >= sum(rows.one(function=name)["self_s"] for name in OWN) - 1e-8
+    if "dwarf" in options:
+        assert any(frames[1] == "_start" and frames[-3:] == ["main", "heavy", "leaf"] for frames, _ in recording.stacks())
+
+
+@pytest.mark.parametrize("events", ["cpu-clock,page-faults", "'{cpu-clock,page-faults}:S'", "page-faults"])
+def test_events_have_the_periods_that_perf_reports(spent, events):
+    spent.shell(f"{RECORD} -e {events} -- python3 -c 'for _ in range(20): bytearray(40_000_000)'")
+    rows = imported(spent).report("--no-inline")
+    column = next(name for name in rows[0] if name.startswith("page-faults"))
+    theirs = perf_sums(spent, "period", "page-faults")
+    assert rows.total(column) == sum(theirs.values())
+    assert max(row[column] for row in rows) == max(theirs.values())
+
+
+def test_switches_give_states_and_children_are_followed(spent, program):
+    spent.shell(f"{RECORD} -e cpu-clock --switch-events -- sh -c 'sleep .3; {program('callers')} 10; true'")
+    recording = imported(spent)
+    assert recording.table("threads").one(thread="sleep")["blocked_s"] >= .29
+    assert {row["program"] for row in recording.report("--by", "program")} == {"sh", "sleep", "callers"}
+
+
+def test_a_live_pipe(spent, program):
+    spent.shell(f"{RECORD} -e cpu-clock -o - -- {program('callers', '-g0')} 20 | $SPENT import -")
+    assert spent.table("report", "--no-inline")[0]["function"] == "leaf"
+
+
+def test_a_rebuilt_program_lends_no_names(spent, program):
+    spent.shell(f"cp {program('callers', '-g0')} app && {RECORD} -e cpu-clock ./app 20 && cp {program('callers', '-O1')} app")
+    recording = imported(spent)
+    assert not recording.report().where(function="leaf")
+    assert "replaced" in recording.run("summary").stdout
+
+
+def test_another_kernel_lends_no_names(spent):
+    spent.shell(f"{RECORD} -e cpu-clock -g dd if=/dev/urandom of=/dev/null bs=1M count=30 status=none")
+    assert imported(spent).report()[0]["function"] != "[kernel]"
+    build_id = bytes.fromhex(spent.shell("perf buildid-list -k").stdout.split()[0])
+    data = spent.folder / "perf.data"
+    data.write_bytes(data.read_bytes().replace(build_id, build_id[::-1]))
+    assert imported(spent).report()[0]["function"] == "[kernel]"
+
+
+def test_what_cannot_be_read_is_named(spent, program):
+    perf_record(spent, program, "-e cpu-clock -o -")
+    whole = (spent.folder / "perf.data").read_bytes()
+    (spent.folder / "new.data").write_bytes(whole + (40).to_bytes(6, "little") + (64).to_bytes(2, "little") + bytes(56))
+    assert "1 of type 40" in " ".join(imported(spent, "new.data").run("summary").stdout.split())
+    (spent.folder / "cut.data").write_bytes(whole[:-1001])
+    cut = imported(spent, "cut.data")
+    assert "partial" in cut.run("summary").stdout and cut.report().total("samples") > 0
+
+    before = (spent.folder / "perf.spent").read_bytes()
+    assert "not a recording by `perf record`" in spent.run("import", "-o", "perf.spent", "/bin/sh", status=1).stderr
+    assert (spent.folder / "perf.spent").read_bytes() == before
+    assert "itself" in spent.run("import", "-o", "perf.data", "perf.data", status=2).stderr
+    assert "spent import" in spent.run("report", "perf.data", status=1).stderr
