@@ -1,5 +1,6 @@
 #include "formats/perf/import.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 

@@ -9,7 +9,6 @@ struct code_key {
 struct merger {
     struct profile *whole;
     MAP(struct module, u32) modules;
-    MAP(u32, u32) first_jit_modules; /* By name. */
     MAP(struct frame, u32) frames;
     MAP(struct code_key, u32) codes;
     MAP(struct code_target, bool) code_targets;
@@ -39,12 +38,6 @@ static u32 unify_event(struct merger *merger, void *row)
 static u32 unify_module(struct merger *merger, void *row)
 {
     struct module module = *(struct module *)row;
-    if (module.kind == MODULE_JIT) {
-        module.instance = (u32)merger->whole->modules.count;
-        u32 *first = map_at(&merger->first_jit_modules, module.name);
-        *first = *first ? *first : module.instance;
-        return (u32)vec_push(&merger->whole->modules, module);
-    }
     /* Copies of one build differ in place and date from host to host. */
     struct module identity =
         module.build_id ? (struct module){.name = module.name, .build_id = module.build_id} : module;
@@ -54,12 +47,7 @@ static u32 unify_module(struct merger *merger, void *row)
 
 static u32 unify_function(struct merger *merger, void *row)
 {
-    /* A JIT's addresses mean something only in its own process, but its functions are the same in all. */
-    struct function function = *(struct function *)row;
-    const struct module *module = &merger->whole->modules.items[function.module];
-    if (module->kind == MODULE_JIT)
-        function.module = *map_at(&merger->first_jit_modules, module->name);
-    return profile_function(merger->whole, function);
+    return profile_function(merger->whole, *(struct function *)row);
 }
 
 static u32 unify_location(struct merger *merger, void *row)
@@ -67,7 +55,7 @@ static u32 unify_location(struct merger *merger, void *row)
     return profile_location(merger->whole, *(struct location *)row);
 }
 
-/* By location too: one host may have had debug info that another lacked. */
+/* By location too: one host may have had debug info that another lacked, or its kernel at another address. */
 static u32 unify_frame(struct merger *merger, void *row)
 {
     u32 *id = map_at(&merger->frames, *(struct frame *)row);
@@ -151,7 +139,6 @@ struct merger *merger_new(struct profile *whole)
 void merger_free(struct merger *merger)
 {
     map_free(&merger->modules);
-    map_free(&merger->first_jit_modules);
     map_free(&merger->frames);
     map_free(&merger->codes);
     map_free(&merger->code_targets);

@@ -7,7 +7,7 @@ import pytest
 
 pytestmark = pytest.mark.root  # A plain user may not be allowed to run perf.
 
-RECORD = "perf record -q --no-bpf-event -N -F 999"
+RECORD = "perf record -q --no-bpf-event -N -F 999 -o perf.data"
 OWN = ("leaf", "recurse", "=a;b<c>&,d")
 
 
@@ -24,7 +24,7 @@ def perf_sums(spent, field, event=""):
     """perf's number of samples, or sum of periods, for each symbol."""
     text = spent.shell(f"perf report --stdio --no-children --no-inline -g none -F {field},sym -i - < perf.data"
                        if (spent.folder / "perf.data").read_bytes()[8] == 16 else
-                       f"perf report --stdio --no-children --no-inline --no-group -g none -F {field},sym").stdout
+                       f"perf report --stdio --no-children --no-inline --no-group -g none -F {field},sym -i perf.data").stdout
     part = next(part for part in text.split("# Samples: ")[1:] if event in part.splitlines()[0])
     sums = collections.Counter()
     for count, name in re.findall(r"^ +(\d+) +\[[.k]\] (.*?) *$", part, re.M):
