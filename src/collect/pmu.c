@@ -7,11 +7,8 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "base/ranges.h"
 #include "base/text.h"
-
-enum {
-    CPU_LIMIT = 1 << 16
-};
 
 const char *event_host_keep(struct event_host *host, const char *format, ...)
 {
@@ -44,21 +41,6 @@ text_vec event_host_list(struct event_host *host, const char *path_format, ...)
     return names;
 }
 
-/* The numbers in a list such as "0-3,8", in the order given. */
-static u32_vec parse_ranges(const char *text)
-{
-    u32_vec numbers = {0};
-    while (text && isdigit((u8)*text)) {
-        char *end;
-        u64 first = strtoull(text, &end, 10);
-        u64 last = *end == '-' ? strtoull(end + 1, &end, 10) : first;
-        for (u64 number = first; number <= last && number < CPU_LIMIT; number++)
-            vec_push(&numbers, (u32)number);
-        text = end + (*end == ',');
-    }
-    return numbers;
-}
-
 static int probe_kernel(const struct perf_event_attr *attr)
 {
     AUTO(close) int fd = (int)syscall(SYS_perf_event_open, attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
@@ -79,7 +61,7 @@ void event_host_open(struct event_host *host, const char *root, int (*probe)(con
         pmu.type = (u32)type;
         pmu.is_core = cpus || strcmp(*name, "cpu") == 0;
         pmu.is_shared = !pmu.is_core && event_host_read(host, "%s/cpumask", pmu.directory);
-        pmu.cpus = parse_ranges(cpus);
+        pmu.cpus = ranges_parse(cpus);
         if (cpus && !pmu.cpus.count) /* Every core of this kind is offline. */
             continue;
         host->core_count += pmu.is_core;
@@ -147,7 +129,7 @@ static struct error *set_field(const char *name, const char *format, u64 value, 
     const char *ranges = strchr(format, ':');
     if (!config || !ranges)
         return error_new("the term '%s' goes in %s, which spent cannot set", name, format);
-    AUTO(vec_free) u32_vec bits = parse_ranges(ranges + 1);
+    AUTO(vec_free) u32_vec bits = ranges_parse(ranges + 1);
     u64 left = value;
     vec_each (bit, &bits) {
         *config = (*config & ~(UINT64_C(1) << *bit % 64)) | (left & 1) << *bit % 64;
