@@ -63,10 +63,17 @@ def test_a_thread_has_a_root_too(shape):
 
 @also_on_arm64
 @pytest.mark.sources()
-@pytest.mark.parametrize("name", ["vdso", "vforks"])
-def test_all_of_the_time_reaches_main(shape, name):
-    stacks = shape(name).stacks()
-    assert_complete(stacks, "main", name)
+def test_the_vdso(shape):
+    stacks = shape("vdso").stacks()
+    assert_complete(stacks, "main", "vdso")
+    assert share(stacks, "stack_shapes", lambda frames: TRUNCATED in frames) < 0.02
+
+
+@also_on_arm64
+@pytest.mark.sources("bpf", "basic")  # Its time is in the kernel, which perf hides from a plain user.
+def test_vfork(spent, program):
+    stacks = spent.record(program("stack_shapes"), "vforks", options=["-F", 2000]).stacks()
+    assert_complete(stacks, "main", "vforks")
     assert share(stacks, "stack_shapes", lambda frames: TRUNCATED in frames) < 0.02
 
 

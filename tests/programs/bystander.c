@@ -39,7 +39,7 @@ static double seconds(clockid_t clock)
 __attribute__((noipa)) void burn(double duration)
 {
     for (double end = seconds(CLOCK_THREAD_CPUTIME_ID) + duration; seconds(CLOCK_THREAD_CPUTIME_ID) < end;)
-        for (volatile int i = 0; i < 3000; i++) {
+        for (volatile int i = 0; i < 100000; i++) {
         }
 }
 
@@ -264,7 +264,7 @@ static void endure(void)
         raise(SIGUSR1);
         CHECK(handled == round);
         pid_t child = fork();
-        burn(0.0002);
+        burn(0.0001);
         if (child == 0)
             _exit(7);
         CHECK(WEXITSTATUS(status_of(child, 0)) == 7);

@@ -120,6 +120,8 @@ static void consume(u32 tid, int kind)
 
 static void handle_exec(struct tracer *tracer, u32 pid)
 {
+    /* A thread that has taken over its leader's id accepts no request until this report is taken. */
+    consume(pid, WSTOPPED);
     struct task *task = task_exec(tracer, pid, event_message(pid));
     struct stopped stopped;
     stopped_read(&stopped, pid);
