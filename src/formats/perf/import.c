@@ -13,6 +13,7 @@ enum {
     LAST_KNOWN_RECORD = 22,
 };
 
+#define LAUNCHER "perf-exec"
 #define AFTERLIFE_NS (100 * NS_PER_MS)
 
 /* perf counts nothing by thread, so totals are added up here from samples. */
@@ -38,7 +39,7 @@ struct importer {
     size_t exits_delivered;
     u64 now, samples, hidden_samples;
     bool has_switches;
-    u32 program;
+    u32 program, launcher;
 };
 
 static void cleanup_importer(struct importer *importer)
@@ -79,7 +80,7 @@ static struct task *find_task(struct importer *importer, const struct raw_event 
     }
     if (raw->kind != RAW_EXEC) {
         struct raw_event birth = beside(raw, RAW_TASK);
-        birth.task.name = raw->kind == RAW_NAME ? raw->name : !raw->pid ? "swapper" : raw->pid == raw->tid ? ROW_UNKNOWN : NULL;
+        birth.task.name = raw->kind == RAW_NAME ? raw->name : !raw->pid ? "swapper" : raw->pid == importer->launcher ? LAUNCHER : NULL;
         birth.task.process_flags = raw->pid ? 0 : PROCESS_IDLE;
         raw_deliver(&importer->sink, &birth);
     }
@@ -138,14 +139,18 @@ static void add_sample(struct importer *importer, struct perf_record *record, u3
     struct raw_event *raw = &record->raw;
     const struct perf_event_attr *attr = &importer->stream.header.events.items[index].attr;
     const struct event_meaning *meaning = &importer->meanings.events[index];
-    if (!(attr->sample_type & PERF_SAMPLE_TIME) && meaning->time)
-        raw->time = importer->now += importer->meanings.period_ns;
+    if (!(attr->sample_type & PERF_SAMPLE_TIME)) /* Each needs a moment of its own, to be told apart by its count. */
+        raw->time = importer->now += meaning->time ? importer->meanings.period_ns : 1;
     struct task *task = find_task(importer, raw);
     importer->samples++;
+    /* perf does not record what a late timer missed, so samples stay where they landed, as in its own report. */
+    raw->sample.flags = 0;
     importer->hidden_samples += !perf_kernel_translate(&importer->kernel, &raw->sample.stack);
     set_state(importer, raw, STATE_RUNNING);
     if (meaning->time)
         deliver_time_sample(importer, raw, task);
+    else if (!importer->meanings.time && !importer->has_switches && meaning->event == 1)
+        raw_deliver(&importer->sink, raw); /* Worth no time, but it is what a report counts as samples. */
     if (record->group.size && attr->read_format & PERF_FORMAT_ID)
         deliver_group(importer, record, task, attr->read_format);
     else
@@ -190,8 +195,10 @@ static void deliver_exits(struct importer *importer, u64 before)
 static void add_task_record(struct importer *importer, struct raw_event *raw, bool described)
 {
     /* The child that perf has forked to run the program is of no interest until it does. */
-    if (described && raw->kind == RAW_NAME && strcmp(raw->name, "perf-exec") == 0)
+    if (described && raw->kind == RAW_NAME && strcmp(raw->name, LAUNCHER) == 0) {
+        importer->launcher = raw->pid;
         return;
+    }
     if (raw->kind == RAW_TASK && !described) {
         raw_deliver(&importer->sink, raw);
         start_task(importer, raw);
@@ -258,6 +265,8 @@ static void start_run(struct importer *importer, struct recording *recording)
         importer->has_switches |= event->attr.context_switch;
         run.flags |= event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER) ? RUN_STACKS : 0;
     }
+    if (importer->meanings.time == TIME_CYCLES && run.arch == ARCH_X86_64)
+        run.flags |= RUN_NMI;
     if (importer->has_switches && importer->meanings.timer.exclude_kernel)
         run.flags |= RUN_KERNEL_HIDDEN;
     importer->recorder = recorder_new(recording, &run, importer->now, false);

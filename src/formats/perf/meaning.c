@@ -58,7 +58,7 @@ static const struct perf_header_event *choose_timer(const struct perf_header *he
 void meanings_open(struct meanings *meanings, const struct perf_header *header, struct profile *profile)
 {
     const struct perf_header_event *timer = choose_timer(header);
-    *meanings = (struct meanings){NEW_ARRAY(struct event_meaning, header->events.count), header->events.count, .timer_name = "", .period_ns = NS_PER_MS};
+    *meanings = (struct meanings){NEW_ARRAY(struct event_meaning, header->events.count), header->events.count, .timer_name = ""};
     for (size_t i = 0; i < header->events.count; i++) {
         const struct perf_header_event *event = &header->events.items[i];
         struct event_meaning *meaning = &meanings->events[i];
