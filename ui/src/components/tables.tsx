@@ -1,0 +1,150 @@
+// The server's tables in a grid. The server sorts and searches them, and sends more rows as they are scrolled to.
+import type { ComponentChildren } from "preact";
+import { type Answer, type Parameters, useFilter, useQuery } from "../api";
+import { amount, type Row, type Table, type TableColumn } from "../data";
+import { count, duration, percent } from "../format";
+import { useStateFor } from "../hooks";
+import { adjust, go, useViewState } from "../state";
+import { Bar, Empty, Loaded, Notes } from "./controls";
+import { type Column, Grid, type GridProps } from "./Grid";
+import { Name, selecting, showingSource } from "./names";
+
+const firstRows = 200;
+
+export interface TableAnswer<Data extends Table = Table> extends Answer<Data> {
+  more: () => void;
+}
+
+export function useTable<Data extends Table>(endpoint: string, parameters: Parameters = {}): TableAnswer<Data> {
+  const { sort, search } = useViewState("sort", "search");
+  const asked = { ...useFilter(), sort, search, ...parameters };
+  const [limit, setLimit] = useStateFor(JSON.stringify(asked), firstRows);
+  const answer = useQuery<Data>(endpoint, { ...asked, limit });
+  const more = () => {
+    if (!answer.loading && answer.data && answer.data.count > limit) setLimit(limit * 4);
+  };
+  return { ...answer, more };
+}
+
+const figures: Partial<Record<TableColumn["type"], (value: number) => string>> = {
+  id: String,
+  count,
+  time: duration,
+  share: percent,
+  real: (value) => (Math.abs(value) >= 100 ? count(value) : value.toFixed(2)),
+};
+
+/** The exact figure is in the title, as the terminal's CSV has it. */
+export function Figure({ type, value }: { type: TableColumn["type"]; value: Row["cells"][string] | undefined }) {
+  if (value === null || value === undefined) {
+    return (
+      <span class="faint" title="Unavailable">
+        –
+      </span>
+    );
+  }
+  const exact = type === "time" ? `${(Number(value) / 1e9).toFixed(9)} s` : String(value);
+  return (
+    <span class={value === 0 ? "faint" : undefined} title={exact}>
+      {figures[type]?.(Number(value)) ?? value}
+    </span>
+  );
+}
+
+export function plainColumn(column: TableColumn, title = column.title, hint?: string): Column<Row> {
+  const numeric = column.type in figures;
+  const ownName = column.type === "function" && column.name === "function";
+  return {
+    title,
+    hint,
+    sort: column.name,
+    class: numeric ? "number" : column.type === "function" ? "code" : "",
+    width: numeric ? Math.max(column.type === "count" ? 96 : 80, title.length * 7 + 28) : undefined,
+    render: (row) =>
+      ownName && row.function ? (
+        <Name of={row.function} />
+      ) : (
+        <Figure type={column.type} value={row.cells[column.name]} />
+      ),
+  };
+}
+
+/** Text columns whose values are short get only the room that they need. */
+function fitted(table: Table, column: TableColumn): Column<Row> {
+  const plain = plainColumn(column);
+  const longest = Math.max(
+    column.title.length,
+    ...table.rows.map((row) => String(row.cells[column.name] ?? "").length),
+  );
+  return column.type === "text" && longest < 24 ? { ...plain, width: longest * 7.5 + 32 } : plain;
+}
+
+export function barColumn(table: Table, name: string, colour = "heat"): Column<Row> {
+  return { title: "", width: 120, render: (row) => <Bar parts={[[colour, amount(row, name) / table.whole]]} /> };
+}
+
+/** The columns that the terminal shows, but those in `omitted`. Names come first. */
+export function standardColumns(table: Table, omitted: string[] = [], colour = "heat"): Column<Row>[] {
+  const shown = table.columns.filter((column) => column.title && !omitted.includes(column.name));
+  const isName = (column: TableColumn) => ["text", "function", "id"].includes(column.type);
+  const columns = [...shown.filter(isName), ...shown.filter((column) => !isName(column))].flatMap((column) =>
+    column.bar ? [fitted(table, column), barColumn(table, column.name, colour)] : [fitted(table, column)],
+  );
+  return columns.every((column) => column.width) ? [...columns, { title: "", render: () => null }] : columns;
+}
+
+type Behaviour = Pick<GridProps<Row>, "selected" | "passive" | "onSelect" | "onOpen" | "rowClass">;
+
+/** A click selects the row's function, and a double click opens its source. */
+export function followingFunctions(table: Table, selected: string): Behaviour {
+  if (!table.rows.some((row) => row.function)) return {};
+  return {
+    selected: table.rows.findIndex((row) => String(row.function?.id) === selected),
+    onSelect: (row, byKey) => (byKey ? adjust : go)(selecting(row.function)),
+    onOpen: (row) => row.function && go(showingSource(row.function)),
+  };
+}
+
+export function TableView<Data extends Table>(props: {
+  label: string;
+  answer: TableAnswer<Data>;
+  columns?: (table: Data) => Column<Row>[];
+  behaviour?: (table: Data) => Behaviour;
+  empty?: ComponentChildren;
+}) {
+  const { function: selected } = useViewState("function");
+  const search = props.answer.asked?.search;
+  const content = (table: Data) => {
+    if (!table.count && search) return <Empty title={`Nothing here matches “${search}”`} />;
+    if (!table.count) return props.empty ?? <NothingSelected />;
+    return (
+      <Grid
+        label={props.label}
+        columns={(props.columns ?? standardColumns)(table)}
+        items={table.rows}
+        onNearEnd={props.answer.more}
+        {...(props.behaviour?.(table) ?? followingFunctions(table, selected))}
+      />
+    );
+  };
+  return (
+    <Loaded answer={props.answer}>
+      {(table) => (
+        <>
+          {content(table)}
+          <Notes notes={table.notes} />
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+export function NothingSelected() {
+  const { time, threads, weight } = useViewState("time", "threads", "weight");
+  const what = weight === "blocked" ? "No blocked time" : "No time";
+  return time || threads ? (
+    <Empty title={`${what} in this selection`}>Widen it on the timeline, or press Escape to clear it.</Empty>
+  ) : (
+    <Empty title={`${what} was recorded`} />
+  );
+}

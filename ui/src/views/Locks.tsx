@@ -1,0 +1,107 @@
+// Each lock, and for the selected one its holders and waiters.
+import { useEffect } from "preact/hooks";
+import { Choice, Empty, Link, Toolbar } from "../components/controls";
+import type { Column } from "../components/Grid";
+import { Figure, followingFunctions, standardColumns, TableView, useTable } from "../components/tables";
+import { amount, type Row, type Table, text, threadName, useOverview } from "../data";
+import { instant } from "../format";
+import { adjust, go, useViewState } from "../state";
+import { pinning } from "../timeline/Moment";
+
+const details: [string, string][] = [
+  ["", "Holders and waiters"],
+  ["holder", "What holders did"],
+  ["wait", "Longest waits"],
+];
+
+function LongestWaits({ lock }: { lock: string }) {
+  const overview = useOverview();
+  const { moment } = useViewState("moment");
+  const waiting = (row: Row) => pinning(amount(row, "thread"), amount(row, "start_s") + amount(row, "wait_s") / 2);
+  const holder = (row: Row) =>
+    amount(row, "holder") > 0 && (
+      <Link to={pinning(amount(row, "holder"), amount(row, "held_at_s"))}>
+        {threadName(overview, amount(row, "holder"))}
+      </Link>
+    );
+  const columns: Column<Row>[] = [
+    { title: "Wait", class: "number", width: 88, render: (row) => <Figure type="time" value={row.cells.wait_s} /> },
+    { title: "From", class: "number muted", width: 110, render: (row) => instant(amount(row, "start_s"), 1e4) },
+    { title: "Thread", width: 170, render: (row) => threadName(overview, amount(row, "thread")) },
+    { title: "Waiting in", class: "code", render: (row) => text(row, "function") },
+    { title: "Held by", width: 170, render: holder },
+    { title: "Taken in", class: "code", render: (row) => text(row, "holder_function") },
+  ];
+  const behaviour = (table: Table) => ({
+    passive: true,
+    selected: table.rows.findIndex((row) => waiting(row).moment === moment),
+    onSelect: (row: Row) => go(waiting(row)),
+  });
+  return (
+    <TableView
+      label="Longest waits"
+      answer={useTable("lock_waits", { lock, sort: "", search: "", weight: "" })}
+      columns={() => columns}
+      behaviour={behaviour}
+      empty={<Empty title="No wait for this lock was recorded" />}
+    />
+  );
+}
+
+function Sites({ lock, by }: { lock: string; by: string }) {
+  const { function: selected } = useViewState("function");
+  return (
+    <TableView
+      label="Call sites"
+      answer={useTable("locks", { lock, by: by || "site", search: "", weight: "" })}
+      columns={(table) => standardColumns(table, ["lock"], "holding")}
+      behaviour={(table) => ({ ...followingFunctions(table, selected), passive: true })}
+    />
+  );
+}
+
+export function Locks() {
+  const { lock, by } = useViewState("lock", "by");
+  const answer = useTable("locks", { weight: "" });
+  // Without --locks there are only futex waits, which have no holders to show.
+  const traced = useOverview().has.locks;
+  const rows = (traced && answer.data?.rows) || [];
+  useEffect(() => {
+    if (!lock && rows[0]) adjust({ lock: text(rows[0], "lock") });
+  }, [lock, answer.data]);
+
+  const empty = traced ? (
+    <Empty title="No lock was taken" />
+  ) : (
+    <Empty title="Locks were not recorded" command="spent --locks ./program">
+      Record with --locks for each lock's wait and hold time, and for who held it. --kernel-locks does the same for the
+      kernel's.
+    </Empty>
+  );
+  const behaviour = (table: Table) => ({
+    selected: table.rows.findIndex((row) => row.cells.lock === lock),
+    onSelect: (row: Row, byKey: boolean) => (byKey ? adjust : go)({ lock: text(row, "lock") }),
+  });
+  return (
+    <>
+      <div class={rows.length ? "upper" : "loaded"}>
+        <TableView
+          label="Locks"
+          answer={answer}
+          columns={(table) => standardColumns(table, [], "waiting")}
+          behaviour={traced ? behaviour : undefined}
+          empty={empty}
+        />
+      </div>
+      {lock && rows.length > 0 && (
+        <>
+          <Toolbar>
+            <h2 class="code">{lock}</h2>
+            <Choice label="Show" setting="by" choices={details} />
+          </Toolbar>
+          {by === "wait" ? <LongestWaits lock={lock} /> : <Sites lock={lock} by={by} />}
+        </>
+      )}
+    </>
+  );
+}
