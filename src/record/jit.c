@@ -10,6 +10,7 @@
 #include "record/instrument.h"
 #include "record/jit_files.h"
 #include "record/jit_runtime.h"
+#include "record/state.h"
 #include "symbols/jit_name.h"
 
 #define JIT_MODULE_NAME "[jit]"
@@ -81,7 +82,8 @@ static struct jit_process *process_of(struct jit *jit, u32 row)
     if (!*process) {
         *process = NEW(struct jit_process);
         (*process)->row = row;
-        jit_files_open(&(*process)->files, jit->profile->processes.items[row].pid);
+        u32 pid = jit->profile->processes.items[row].pid;
+        (jit->recorder->live ? jit_files_open : jit_files_open_imported)(&(*process)->files, pid);
     }
     return *process;
 }
@@ -192,12 +194,12 @@ static u32 location_at(struct jit *jit, struct finding finding, u32 function, u6
     const struct jit_line *line = jit_code_line(finding.code, jit_code_function(finding.code, finding.number), offset);
     const struct function *row = &jit->profile->functions.items[function];
     struct location location = {.function = function, .file = row->file};
-    if (line) {
-        const char *file = strings_text(&finding.code->strings, line->file);
-        location.file = profile_string(
-            jit->profile, strncmp(file, "file://", strlen("file://")) == 0 ? file + strlen("file://") : file);
+    const char *file = line ? strings_text(&finding.code->strings, line->file) : NULL,
+               *own = profile_text(jit->profile, row->file);
+    if (file && !line->file_is_tail)
+        location.file = profile_string(jit->profile, jit_name_path(file));
+    if (file && (!line->file_is_tail || strcmp(own + excess(strlen(own), strlen(file)), file) == 0))
         location.line = line->line;
-    }
     return profile_location(jit->profile, location);
 }
 
@@ -257,7 +259,8 @@ static void name_frame(struct jit *jit, struct jit_process *process, const struc
 static bool has_gone(struct jit *jit, const struct jit_process *process)
 {
     AUTO(free) char *path = text_format("/proc/%u", process->files.pid);
-    return recorder_process(jit->recorder, process->files.pid, clock_now()) != process->row || access(path, F_OK) < 0;
+    return process->files.pid &&
+           (recorder_process(jit->recorder, process->files.pid, clock_now()) != process->row || access(path, F_OK) < 0);
 }
 
 static void name_frames(struct jit *jit, bool last)
@@ -294,8 +297,8 @@ static bool lacks_names(struct jit *jit, u32 row, const struct jit_runtime *runt
     if (!runtime->interprets)
         return process && (*process)->frames.count;
     const struct process *life = &jit->profile->processes.items[row];
-    u64 now = recorder_time(jit->recorder, clock_now());
-    return excess(life->end ?: now, life->start) >= now / NOTABLE_LIFE;
+    u64 duration = recorder_time(jit->recorder, clock_now());
+    return jit->recorder->live && excess(life->end ?: duration, life->start) >= duration / NOTABLE_LIFE;
 }
 
 static void jit_finish(void *self)

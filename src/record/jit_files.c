@@ -66,6 +66,16 @@ void jit_files_open(struct jit_files *files, u32 pid)
     files->tmp_fd = locate_handle(root_fd, "/tmp");
 }
 
+void jit_files_open_imported(struct jit_files *files, u32 pid)
+{
+    const char *invoker = geteuid() ? NULL : getenv("SUDO_UID");
+    *files = (struct jit_files){.own_pid = pid,
+                                .users = {geteuid(), invoker ? (u32)strtoul(invoker, NULL, 10) : geteuid()},
+                                .tmp_fd = locate_handle(-1, "/tmp"),
+                                .map_fd = -1,
+                                .dump_fd = -1};
+}
+
 bool jit_is_dump_path(const char *path)
 {
     return fnmatch("jit-[0-9]*.dump*", basename(path), 0) == 0;
@@ -73,7 +83,7 @@ bool jit_is_dump_path(const char *path)
 
 void jit_files_observe(struct jit_files *files, const struct mapped_file *file)
 {
-    if (files->dump_fd >= 0 || !file->inode || !jit_is_dump_path(file->path))
+    if (!files->pid || files->dump_fd >= 0 || !file->inode || !jit_is_dump_path(file->path))
         return;
     AUTO(close) int root_fd = open_root(files->pid);
     struct mapped_file dump = *file;

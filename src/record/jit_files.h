@@ -11,7 +11,7 @@ struct jit_files {
     struct jit_code map, dump;
     char *refusal; /* Why the perf map was passed over, or NULL. */
 
-    u32 pid, own_pid; /* The second is as the process sees it. */
+    u32 pid, own_pid; /* The first is 0 for an imported run; the second is as the process sees it. */
     u32 users[2];     /* Its user when it was first seen, and when last. */
     u64 started_unix_ns;
     int tmp_fd, map_fd, dump_fd;
@@ -21,6 +21,9 @@ struct jit_files {
 
 /* Learns the process's user and namespaces while it is still there, and otherwise takes them to be ours. */
 void jit_files_open(struct jit_files *files, u32 pid);
+
+/* For a process of an imported run, which has long gone: its perf map must be this user's, and of any age. */
+void jit_files_open_imported(struct jit_files *files, u32 pid);
 
 /* If the mapping is of a jitdump, starts to follow it. */
 void jit_files_observe(struct jit_files *files, const struct mapped_file *file);

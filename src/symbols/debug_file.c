@@ -1,8 +1,8 @@
 #include "symbols/debug_file.h"
 
+#include <libdeflate.h>
 #include <limits.h>
 #include <stdarg.h>
-#include <zlib.h>
 
 #include "base/cursor.h"
 #include "symbols/locate.h"
@@ -25,7 +25,7 @@ static bool is_wanted(const struct search *search, const struct image *image)
 {
     if (search->build_id.size && image->build_id.size)
         return same_bytes(search->build_id, image->build_id);
-    return crc32_z(0, image->file.data, image->file.size) == search->checksum;
+    return libdeflate_crc32(0, image->file.data, image->file.size) == search->checksum;
 }
 
 static PRINTF_LIKE(3, 4) bool try_path(struct search *search, int root_fd, const char *format, ...)

@@ -1,6 +1,6 @@
 /*
  * Finds the separate files that hold a binary's debug info. A file is taken only if its build-id or checksum matches.
- * Each function adds a sentence to `notes`, unless that is NULL, for a file that it has to pass over.
+ * Each function adds a sentence to `notes` for a file that it has to pass over.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 /* Sentences for the summary, which the vector owns. */
 typedef VEC(char *) symbol_notes;
 
-/* Looks in the build-id trees, then follows .gnu_debuglink. */
+/* Looks in the build-id trees, then follows .gnu_debuglink. `notes` may be NULL. */
 bool debug_file_find(struct image *found, const struct binary_contents *binary, symbol_notes *notes);
 
 /* The file that dwz moved shared entries to, named by .gnu_debugaltlink in `debug`. */

@@ -5,8 +5,10 @@
 #include "base/clock.h"
 #include "symbols/debug_file.h"
 
-#define STALL_LIMIT_NS (3 * NS_PER_S)
+#define STALL_LIMIT_NS (4 * NS_PER_S)
 #define DOWNLOAD_LIMIT_NS (60 * NS_PER_S)
+
+#define LEAST_PROGRESS 4096 /* Until a server answers, the library reports its own turns as if they were bytes. */
 
 #define LOADED(library, function) ((__typeof__(&(function)))dlsym(library, #function))
 
@@ -17,18 +19,18 @@ struct download {
     bool timed_out;
 };
 
-/* The callback's own argument can be read only through the library, which this has to find first. */
+/* The library's callback has no argument of ours. */
 static _Thread_local struct download *current;
 
 static int should_give_up(UNUSED debuginfod_client *client, long received, UNUSED long total)
 {
     u64 now = clock_now();
-    if (received > current->received) {
+    if (received > current->received + LEAST_PROGRESS) {
         current->received = received;
         current->progressed = now;
     }
     if (now - current->progressed > STALL_LIMIT_NS || now - current->started > DOWNLOAD_LIMIT_NS)
-        current->timed_out = !atomic_exchange(&current->search->offline, true) || current->timed_out;
+        current->timed_out = current->search->offline = true;
     return current->search->offline;
 }
 
@@ -40,8 +42,7 @@ bool debug_file_download(struct image *found, struct debug_search *search, struc
     void *library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY | RTLD_NODELETE);
     debuginfod_client *client = library ? LOADED(library, debuginfod_begin)() : NULL;
     if (!client) {
-        if (notes)
-            vec_push(notes, text_copy("DEBUGINFOD_URLS is set, but " DEBUGINFOD_SONAME " is not installed."));
+        vec_push(notes, text_copy("DEBUGINFOD_URLS is set, but " DEBUGINFOD_SONAME " is not installed."));
         return false;
     }
     struct download download = {search, clock_now(), clock_now(), 0, false};
@@ -50,8 +51,9 @@ bool debug_file_download(struct image *found, struct debug_search *search, struc
     AUTO(close) int fd = LOADED(library, debuginfod_find_debuginfo)(client, build_id.data, (int)build_id.size, NULL);
     LOADED(library, debuginfod_end)(client);
     current = NULL;
-    if (download.timed_out && notes)
-        vec_push(notes, text_copy("Gave up on a slow debuginfod server, so some names and lines may be missing."));
+    if (download.timed_out)
+        vec_push(notes, text_copy("Gave up on a slow debuginfod server, so some names and lines may be missing; `spent "
+                                  "names` tries again."));
     if (fd >= 0 && image_open(found, fd) && !same_bytes(found->build_id, build_id))
         image_close(found);
     return found->file.size != 0;

@@ -4,12 +4,15 @@
  */
 #include "symbols/dwarf_file.h"
 
+#include "base/parallel.h"
+
 static const char *const needed[] = {"info", "abbrev", "str",      "line",       "line_str",
                                      "addr", "ranges", "rnglists", "str_offsets"};
 
 enum {
     NAMES_SECTION = 1,
     FIRST_DEBUG_SECTION = 2,
+    WORTH_A_THREAD = 256 << 10, /* Compressed bytes. */
 };
 
 struct outline {
@@ -44,16 +47,34 @@ static struct outline *outline_new(const struct image *image, const struct bytes
     return outline;
 }
 
+struct preparation {
+    const struct image *image;
+    struct bytes contents[COUNT_OF(needed)];
+    image_buffers buffers[COUNT_OF(needed)];
+};
+
+static void prepare_section(void *context, size_t index, UNUSED unsigned worker)
+{
+    struct preparation *preparation = context;
+    struct bytes contents = image_debug_section(preparation->image, needed[index], &preparation->buffers[index]);
+    /* libdw trusts that the last string ends. */
+    bool strings = strcmp(needed[index], "str") == 0 || strcmp(needed[index], "line_str") == 0;
+    while (strings && contents.size && contents.data[contents.size - 1])
+        contents.size--;
+    preparation->contents[index] = contents;
+}
+
 bool dwarf_file_open(struct dwarf_file *file, const struct image *image)
 {
     *file = (struct dwarf_file){0};
-    struct bytes contents[COUNT_OF(needed)];
+    const struct image_section *info = image_section(image, ".debug_info");
+    bool slow = info && (info->header.sh_flags & SHF_COMPRESSED) && info->bytes.size > WORTH_A_THREAD;
+    struct preparation preparation = {.image = image};
+    parallel_for(COUNT_OF(needed), slow ? 2 : 1, prepare_section, &preparation);
+    const struct bytes *contents = preparation.contents;
     for (size_t i = 0; i < COUNT_OF(needed); i++) {
-        contents[i] = image_debug_section(image, needed[i], &file->buffers);
-        /* libdw trusts that the last string ends. */
-        bool strings = strcmp(needed[i], "str") == 0 || strcmp(needed[i], "line_str") == 0;
-        while (strings && contents[i].size && contents[i].data[contents[i].size - 1])
-            contents[i].size--;
+        vec_append(&file->buffers, preparation.buffers[i].items, preparation.buffers[i].count);
+        vec_free(&preparation.buffers[i]);
     }
     file->outline = outline_new(image, contents);
     file->elf = elf_memory(file->outline, sizeof(struct outline));

@@ -1,8 +1,8 @@
 #include "symbols/image.h"
 
 #include <gelf.h>
+#include <libdeflate.h>
 #include <lzma.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "base/cursor.h"
@@ -153,8 +153,11 @@ void image_buffers_free(image_buffers *buffers)
 
 static bool inflate_zlib(struct bytes packed, u8 *out, size_t size)
 {
-    uLongf got = size;
-    return uncompress(out, &got, packed.data, packed.size) == Z_OK && got == size;
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool whole = inflater &&
+                 libdeflate_zlib_decompress(inflater, packed.data, packed.size, out, size, NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return whole;
 }
 
 static struct bytes inflate_rest(struct cursor *cursor, u32 method, u64 size, image_buffers *buffers)

@@ -18,6 +18,8 @@ enum {
     /* V8 marks its dumps, and counts lines' addresses as if an ELF header came before the code. */
     V8_MARK = 0xdeadbeef,
     V8_LINE_SHIFT = 0x40,
+    V8_LARGEST_CODE = 1 << 24,
+    V8_SPOILT_BYTES = 16,
 };
 
 void jit_code_free(struct jit_code *code)
@@ -115,6 +117,31 @@ size_t jit_code_read_map(struct jit_code *code, struct bytes text)
     return text.size - cursor_left(&rest);
 }
 
+static bool starts_with_address(struct cursor cursor, u64 function)
+{
+    return cursor_u64(&cursor) - function < V8_LARGEST_CODE;
+}
+
+/*
+ * The V8 of Node.js 20 frees a path before it writes it, so that its first bytes are the allocator's, NULs among them.
+ * What is left of it then ends where the next entry starts, or at the record's padding.
+ */
+static void read_v8_file(struct jit_code *code, struct cursor *record, struct jit_line *line)
+{
+    struct cursor path = *record;
+    const char *text = cursor_text(record);
+    line->file_is_tail = strlen(text) < sizeof(void *);
+    if (!line->file_is_tail) {
+        line->file = strings_add(&code->strings, text);
+        return;
+    }
+    while (cursor_left(record) && !starts_with_address(*record, code->lines_for))
+        cursor_u8(record);
+    path.end = record->at;
+    cursor_bytes(&path, V8_SPOILT_BYTES);
+    line->file = strings_add(&code->strings, cursor_text(&path));
+}
+
 /* A function's lines come just before it. */
 static void read_lines(struct jit_code *code, struct cursor *record)
 {
@@ -126,11 +153,14 @@ static void read_lines(struct jit_code *code, struct cursor *record)
         u64 offset = excess(cursor_u64(record), code->lines_for + (code->from_v8 ? V8_LINE_SHIFT : 0));
         line.line = cursor_u32(record);
         cursor_u32(record);
-        const char *file = cursor_text(record);
+        if (code->from_v8) {
+            read_v8_file(code, record, &line);
+        } else {
+            const char *file = cursor_text(record);
+            line.file = strcmp(file, "\xff") == 0 ? line.file : strings_add(&code->strings, file); /* "As before." */
+        }
         if (record->failed)
             return;
-        if (strcmp(file, "\xff") != 0) /* "The same as before." */
-            line.file = strings_add(&code->strings, file);
         if (offset < line.offset || offset > UINT32_MAX)
             continue;
         line.offset = (u32)offset;

@@ -7,6 +7,7 @@
 struct jit_line {
     u32 offset; /* From the function's start. */
     u32 file, line;
+    bool file_is_tail; /* Only the end of the path is known. */
 };
 
 struct jit_function {

@@ -10,6 +10,11 @@ static const char *after(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
+const char *jit_name_path(const char *script)
+{
+    return after(script, "file://") ?: script;
+}
+
 /* Cuts ":NUMBER" from the end. */
 static u32 cut_number(char *text)
 {
@@ -27,7 +32,7 @@ static struct jit_name parse_v8(const char *text)
     char *space = strstr(name.function, " /") ?: strstr(name.function, " file://") ?: strrchr(name.function, ' ');
     if (space) {
         *space = '\0';
-        name.file = text_copy(after(space + 1, "file://") ?: space + 1);
+        name.file = text_copy(jit_name_path(space + 1));
         u32 column = cut_number(name.file);
         name.line = cut_number(name.file) ?: column;
     }

@@ -218,7 +218,8 @@ def test_parts_clones_and_stubs(spent, program, flags):
     recording = spent.record(binary, options=["-F", 4000])
     assert_hot(recording, "has_cold_part", "cloned", "chosen_variant", "sizeless")
     counts = holder_samples(recording)
-    assert counts["toascii@plt"] and counts["toascii"]
+    calls = [row["instruction"].split()[-1] for row in recording.table("annotate", "main")]
+    assert "toascii@plt" in calls and not [name for name in counts if name.startswith("variants+0x")]
     assert not [name for name in counts if re.search(r"\.(cold|constprop|isra)|^dispatched$|^choose$", name)]
     vdso = recording.report().where(module="[vdso]")
     assert "clock_gettime" in vdso[0]["function"]
