@@ -1,5 +1,6 @@
 #include "query/processes.h"
 #include "cli/reading.h"
+#include "formats/table_output.h"
 
 struct settings {
     bool tree;
@@ -17,7 +18,9 @@ static struct error *run(struct invocation *invocation)
     const struct settings *settings = invocation->settings;
     AUTO(reading_close) struct reading reading = {0};
     TRY(reading_open(&reading, invocation->operands, &settings->reading));
-    AUTO(table_free) struct table *table = query_processes(reading.selection, settings->tree);
+    AUTO(table_free)
+    struct table *table =
+        (settings->table.format == TABLE_TEXT ? query_commands : query_processes)(reading.selection, settings->tree);
     return print_table(table, &settings->table, settings->tree ? 0 : 30);
 }
 
@@ -25,8 +28,8 @@ static const struct command processes = {
     .name = "processes",
     .section = SECTION_READING,
     .summary = "List processes, with their commands and times",
-    .description =
-        "Self time is a process's own CPU time, and total time includes its descendants'. An exec starts a new row.",
+    .description = "Self time is a process's own CPU time, and total time includes its descendants'. An exec starts a "
+                   "new row, except that text leaves out the moment between a fork and its exec.",
     .operands = "[FILE...]",
     .max_operands = ANY_NUMBER,
     .examples = EXAMPLES({"spent processes --sort elapsed_s", "The longest steps of a build"},

@@ -146,22 +146,22 @@ struct error *print_table(struct table *table, const struct table_options *optio
     return NULL;
 }
 
-/* The commands that a summary suggests need no file name while it is the newest one here. */
-void print_summary_of(const struct reading *reading, FILE *out)
+struct error *print_summary_of(struct operands files, const struct reading_options *options, FILE *out)
 {
+    AUTO(reading_close) struct reading reading = {0};
+    TRY(reading_open(&reading, files, options));
     AUTO(free) char *newest = NULL;
     AUTO(error_free) struct error *none = newest_recording(&newest);
-    AUTO(summary_free) struct summary *summary = query_summary(reading->selection);
+    struct summary_files named = {files.count ? files.items : &reading.path, max_u64(files.count, 1),
+                                  files.count <= 1 && !none && strcmp(newest, reading.path) == 0};
+    AUTO(summary_free) struct summary *summary = query_summary(reading.selection);
     struct style style = terminal_style(out);
-    summary_write(out, summary, reading->analysis->profile, reading->path, !none && strcmp(newest, reading->path) == 0,
-                  &style);
+    summary_write(out, summary, reading.analysis->profile, &named, &style);
+    return NULL;
 }
 
 struct error *print_summary(const char *path, FILE *out)
 {
-    AUTO(reading_close) struct reading reading = {0};
     char *paths[] = {(char *)path, NULL};
-    TRY(reading_open(&reading, (struct operands){paths, 1}, &(struct reading_options){0}));
-    print_summary_of(&reading, out);
-    return NULL;
+    return print_summary_of((struct operands){paths, 1}, &(struct reading_options){0}, out);
 }

@@ -65,7 +65,7 @@ MUST_USE struct error *print_table(struct table *table, const struct table_optio
 
 /* Loads the recording and writes its summary. */
 MUST_USE struct error *print_summary(const char *path, FILE *out);
-void print_summary_of(const struct reading *reading, FILE *out);
+MUST_USE struct error *print_summary_of(struct operands files, const struct reading_options *options, FILE *out);
 
 /* For a command whose settings have `own` options, `table` and `reading`. */
 #define READING_GROUPS(own)                                                      \

@@ -2,10 +2,7 @@
 
 static struct error *run(struct invocation *invocation)
 {
-    AUTO(reading_close) struct reading reading = {0};
-    TRY(reading_open(&reading, invocation->operands, invocation->settings));
-    print_summary_of(&reading, stdout);
-    return NULL;
+    return print_summary_of(invocation->operands, invocation->settings, stdout);
 }
 
 static const struct command summary = {

@@ -1,7 +1,8 @@
 #include "formats/summary_text.h"
 
+#include <limits.h>
+
 #include "base/text.h"
-#include "formats/table_output.h"
 #include "query/stacks.h"
 
 enum {
@@ -9,8 +10,12 @@ enum {
     LEAST_HOTSPOTS = 5,
     WIDEST = 120,
     UNKNOWN_WIDTH = 100,
+    FIGURE_WIDTH = 7,
+    SHARE_WIDTH = 7,
+    LEAST_NAME = 16,
     PATH_LINES = 2,
     MOST_PATH_STEPS = 256,
+    MOST_FILES = 2,
     MOST_HINTS = 2,
     MOST_WARNINGS = 5,
 };
@@ -19,6 +24,7 @@ struct page {
     FILE *out;
     const struct summary *summary;
     const struct profile *profile;
+    const struct summary_files *files;
     struct style style;
 };
 
@@ -47,95 +53,135 @@ static void write_heading(const struct page *page)
     putc('\n', page->out);
 }
 
-static struct table *start_table(const struct page *page, const struct column *columns, size_t count)
-{
-    struct table *table = table_new();
-    vec_append(&table->columns, columns, count);
-    table->whole = (i64)page->summary->whole;
-    return table;
-}
+/* The summary's tables share one grid: a time with its share and bar, a second figure, a name, and a source. */
+struct grid {
+    size_t name, source;
+};
 
-static void finish_table(const struct page *page, struct table *table)
-{
-    if (table_row_count(table)) {
-        putc('\n', page->out);
-        table_write(page->out, table, TABLE_TEXT, 0, &page->style);
-    }
-    table_free(table);
-}
+struct line {
+    u64 time;
+    const char *figure, *name, *source;
+    bool dim;
+};
 
 static const char *time_title(const struct summary *summary)
 {
     return summary->weight == WEIGHT_CPU ? "CPU" : summary->weight == WEIGHT_BLOCKED ? "Blocked" : "Wall";
 }
 
+static size_t bar_width(const struct page *page)
+{
+    return page->style.width >= 100 ? 14 : page->style.width >= 70 ? 8 : 0;
+}
+
+/* What the names and sources have between them. */
+static size_t text_room(const struct page *page)
+{
+    return max_u64(excess(page->style.width, 2 * FIGURE_WIDTH + SHARE_WIDTH + bar_width(page) + 4), LEAST_NAME);
+}
+
+static void write_names(const struct page *page, const struct grid *grid, const char *name, const char *source,
+                        enum ink colour)
+{
+    fprintf(page->out, "  %s", name);
+    if (grid->source && *source)
+        fprintf(page->out, "%*s%s%s", (int)excess(grid->name, text_width(name)) + 2, "", ink(page, colour), source);
+    fprintf(page->out, "%s\n", ink(page, INK_PLAIN));
+}
+
+static void write_titles(const struct page *page, const struct grid *grid, const char *time, struct line titles)
+{
+    fprintf(page->out, "\n%s%*s%*s%*s", ink(page, INK_BOLD), FIGURE_WIDTH, time,
+            (int)(SHARE_WIDTH + 2 + bar_width(page)), "", FIGURE_WIDTH, titles.figure);
+    write_names(page, grid, titles.name, titles.source, INK_BOLD);
+}
+
+static void write_line(const struct page *page, const struct grid *grid, struct line line, u64 whole)
+{
+    double share = whole ? (double)line.time / (double)whole : 0;
+    const char *usual = ink(page, line.dim ? INK_DIM : INK_PLAIN);
+    fprintf(page->out, "%s%*s%s%*s%s ", usual, FIGURE_WIDTH, figure_duration((i64)line.time).text,
+            ink(page, line.dim ? INK_DIM : INK_BOLD), SHARE_WIDTH, figure_share(share).text, ink(page, INK_PLAIN));
+    style_write_bar(page->out, &page->style, line.dim ? 0 : share, (u32)bar_width(page));
+    fprintf(page->out, "%s %*s", usual, FIGURE_WIDTH, line.figure);
+    write_names(page, grid, line.name, line.source, INK_DIM);
+}
+
 static void write_programs(const struct page *page)
 {
-    const struct column columns[] = {{"", COLUMN_SECONDS, time_title(page->summary), true},
-                                     {"", COLUMN_COUNT, "Runs", false},
-                                     {"", COLUMN_TEXT, "Program", false}};
-    struct table *table = start_table(page, columns, COUNT_OF(columns));
-    vec_each (program, &page->summary->programs) {
-        table_add_integer(table, (i64)program->cpu);
-        table_add_integer(table, (i64)program->runs);
-        table_add_text(table, program->name);
+    const struct summary *summary = page->summary;
+    const struct grid grid = {.name = text_room(page)};
+    if (summary->programs.count)
+        write_titles(page, &grid, time_title(summary), (struct line){.figure = "Runs", .name = "Program"});
+    vec_each (program, &summary->programs) {
+        AUTO(free) char *name = text_shorten(program->name, grid.name);
+        write_line(page, &grid, (struct line){program->cpu, figure_count((i64)program->runs).text, .name = name},
+                   summary->whole);
     }
-    finish_table(page, table);
+    if (summary->commands.count)
+        write_titles(page, &grid, "Elapsed", (struct line){.figure = time_title(summary), .name = "Longest commands"});
+    vec_each (command, &summary->commands) {
+        AUTO(free) char *name = text_shorten(command->name, grid.name);
+        write_line(page, &grid, (struct line){command->elapsed, figure_duration((i64)command->cpu).text, .name = name},
+                   max_u64(summary->elapsed, command->elapsed));
+    }
 }
 
-static void write_commands(const struct page *page)
+static char *source_of(const struct profile *profile, const struct hotspot *hotspot, size_t width)
 {
-    const struct column columns[] = {{"", COLUMN_SECONDS, "Elapsed", false},
-                                     {"", COLUMN_SECONDS, time_title(page->summary), false},
-                                     {"", COLUMN_TEXT, "Longest commands", false}};
-    struct table *table = start_table(page, columns, COUNT_OF(columns));
-    vec_each (command, &page->summary->commands) {
-        table_add_integer(table, (i64)command->elapsed);
-        table_add_integer(table, (i64)command->cpu);
-        table_add_text(table, command->name);
+    if (profile->functions.items[hotspot->function].flags & (FUNCTION_BRACKETED | FUNCTION_NAMELESS))
+        return text_copy("");
+    if (!hotspot->file) {
+        const char *module = function_module_name(profile, hotspot->function), *version = strstr(module, ".so");
+        AUTO(free) char *bare = text_format("%.*s", version ? (int)(version - module) : INT_MAX, module);
+        return text_shorten(text_width(module) <= width ? module : bare, width);
     }
-    finish_table(page, table);
+    AUTO(free) char *line = text_format(":%u", hotspot->line);
+    AUTO(free) char *file = text_shorten(basename(profile_text(profile, hotspot->file)), excess(width, strlen(line)));
+    return text_format("%s%s", file, line);
 }
 
-static const char *position_of(struct table *table, const struct profile *profile, const struct hotspot *hotspot)
+/* Names come first, and sources get what is left, down to a third of the room. */
+static struct grid fit_hotspots(const struct page *page, size_t count)
 {
-    if (hotspot->file)
-        return table_keep(table, "%s:%u", basename(profile_text(profile, hotspot->file)), hotspot->line);
-    const struct function *function = &profile->functions.items[hotspot->function];
-    return function->flags & (FUNCTION_BRACKETED | FUNCTION_NAMELESS)
-               ? ""
-               : function_module_name(profile, hotspot->function);
+    size_t room = text_room(page), names = strlen("Function"), sources = strlen("Source");
+    for (const struct hotspot *hotspot = page->summary->hotspots.items; count--; hotspot++) {
+        AUTO(free) char *source = source_of(page->profile, hotspot, room / 2);
+        names = max_u64(names, text_width(function_name(page->profile, hotspot->function)));
+        sources = max_u64(sources, text_width(source));
+    }
+    if (room < 2 * (size_t)LEAST_NAME)
+        return (struct grid){.name = room};
+    sources = min_u64(sources, max_u64(excess(room, names + 2), room / 3));
+    return (struct grid){min_u64(max_u64(names, LEAST_NAME), room - sources - 2), sources};
 }
 
 static void write_hotspots(const struct page *page, size_t room)
 {
     const struct summary *summary = page->summary;
-    const struct column columns[] = {
-        {"", COLUMN_SECONDS, summary->weight == WEIGHT_CPU ? "Self" : time_title(summary), true},
-        {"", COLUMN_SECONDS, summary->path.count ? "Total" : NULL, false},
-        {"", COLUMN_FUNCTION, "Function", false},
-        {"", COLUMN_TEXT, "Source", false},
-    };
-    struct table *table = start_table(page, columns, COUNT_OF(columns));
-    size_t shown = 0;
+    size_t count = min_u64(summary->hotspots.count, room);
+    while (count > 3 && summary->hotspots.items[count - 1].self < summary->whole / 500)
+        count--;
+    if (!count)
+        return;
+    struct grid grid = fit_hotspots(page, count);
+    write_titles(page, &grid, summary->weight == WEIGHT_CPU ? "Self" : time_title(summary),
+                 (struct line){.figure = summary->has_stacks ? "Total" : "", .name = "Function", .source = "Source"});
     u64 rest = summary->whole;
-    for (; shown < min_u64(summary->hotspots.count, room); shown++) {
-        const struct hotspot *hotspot = &summary->hotspots.items[shown];
-        if (shown + 1 < summary->functions && hotspot->self < summary->whole / 500 && shown >= 3)
-            break;
-        table_add_integer(table, (i64)hotspot->self);
-        table_add_integer(table, (i64)hotspot->total);
-        table_add_text(table, function_name(page->profile, hotspot->function));
-        table_add_text(table, position_of(table, page->profile, hotspot));
+    for (const struct hotspot *hotspot = summary->hotspots.items; hotspot < summary->hotspots.items + count;
+         hotspot++) {
+        AUTO(free) char *source = source_of(page->profile, hotspot, grid.source);
+        /* A row with no source may run on into that column. */
+        AUTO(free)
+        char *name = text_shorten_function(function_name(page->profile, hotspot->function),
+                                           *source ? grid.name : text_room(page));
+        struct figure total = summary->has_stacks ? figure_duration((i64)hotspot->total) : (struct figure){""};
+        write_line(page, &grid, (struct line){hotspot->self, total.text, name, source, false}, summary->whole);
         rest -= hotspot->self;
     }
-    if (shown < summary->functions) {
-        table_add_integer(table, (i64)rest);
-        table_add_unavailable(table);
-        table_add_text(table, table_keep(table, "[%s more]", figure_count((i64)(summary->functions - shown)).text));
-        table_add_text(table, "");
-    }
-    finish_table(page, table);
+    AUTO(free) char *others = text_format("%s more", figure_count((i64)(summary->functions - count)).text);
+    if (count < summary->functions)
+        write_line(page, &grid, (struct line){rest, "", others, "", true}, summary->whole);
 }
 
 struct shown_step {
@@ -264,17 +310,28 @@ static char *next_command(const struct page *page)
     return strlen(word) <= 40 && *word != '-' ? text_format("annotate %s", word) : text_copy("report");
 }
 
-static void write_next(const struct page *page, const char *path, bool implied)
+static char *operands_of(const struct summary_files *files)
 {
-    AUTO(free) char *file = shell_word(path);
-    AUTO(free) char *operand = implied ? text_copy("") : text_format(" %s%s", *file == '-' ? "./" : "", file);
+    char *text = text_copy(files->count > MOST_FILES ? " FILE..." : "");
+    for (size_t at = 0; !files->implied && files->count <= MOST_FILES && at < files->count; at++) {
+        AUTO(free) char *earlier = text;
+        AUTO(free) char *word = shell_word(files->paths[at]);
+        text = text_format("%s %s%s", earlier, *files->paths[at] == '-' ? "./" : "", word);
+    }
+    return text;
+}
+
+static void write_next(const struct page *page)
+{
+    AUTO(free) char *operands = operands_of(page->files);
     AUTO(free) char *command = next_command(page);
+    AUTO(free) char *file = text_clean(page->files->paths[0]);
     const char *bold = ink(page, INK_BOLD), *plain = ink(page, INK_PLAIN);
-    putc('\n', page->out);
-    if (implied)
-        fprintf(page->out, "Saved in %s. ", file);
-    fprintf(page->out, "Next: %sspent %s%s%s, or %sspent view%s%s\n", bold, command, operand, plain, bold, operand,
+    fprintf(page->out, "\nNext: %sspent %s%s%s or %sspent view%s%s", bold, command, operands, plain, bold, operands,
             plain);
+    if (page->files->implied)
+        fprintf(page->out, " %s(%s)%s", ink(page, INK_DIM), file, plain);
+    putc('\n', page->out);
 }
 
 static size_t count_lines(const char *text)
@@ -285,7 +342,7 @@ static size_t count_lines(const char *text)
     return lines;
 }
 
-static char *write_page(struct page page, size_t hotspots, const char *path, bool implied)
+static char *write_page(struct page page, size_t hotspots)
 {
     char *text = NULL;
     size_t size = 0;
@@ -294,26 +351,23 @@ static char *write_page(struct page page, size_t hotspots, const char *path, boo
         abort();
     write_heading(&page);
     write_programs(&page);
-    write_commands(&page);
     write_hotspots(&page, hotspots);
-    if (!page.summary->commands.count || page.summary->programs.count < 2 ||
-        page.summary->programs.items[0].cpu > page.summary->whole / 2)
+    if (!page.summary->commands.count)
         write_path(&page);
     write_findings(&page);
-    write_next(&page, path, implied);
+    write_next(&page);
     (void)fclose(page.out);
     return text;
 }
 
-void summary_write(FILE *out, const struct summary *summary, const struct profile *profile, const char *path,
-                   bool implied, const struct style *style)
+void summary_write(FILE *out, const struct summary *summary, const struct profile *profile,
+                   const struct summary_files *files, const struct style *style)
 {
-    struct page page = {NULL, summary, profile, *style};
+    struct page page = {NULL, summary, profile, files, *style};
     page.style.width = style->width ? (u32)min_u64(style->width, WIDEST) : UNKNOWN_WIDTH;
-    AUTO(free) char *fullest = write_page(page, summary->hotspots.count, path, implied);
+    AUTO(free) char *fullest = write_page(page, summary->hotspots.count);
     size_t over = excess(count_lines(fullest), SCREEN_LINES);
     AUTO(free)
-    char *fitted =
-        over ? write_page(page, max_u64(excess(summary->hotspots.count, over), LEAST_HOTSPOTS), path, implied) : NULL;
+    char *fitted = over ? write_page(page, max_u64(excess(summary->hotspots.count, over), LEAST_HOTSPOTS)) : NULL;
     fputs(fitted ? fitted : fullest, out);
 }

@@ -4,6 +4,12 @@
 #include "formats/style.h"
 #include "query/summary.h"
 
-/* `path` is the recording's. The commands that are suggested name it, unless it is `implied`. */
-void summary_write(FILE *out, const struct summary *summary, const struct profile *profile, const char *path,
-                   bool implied, const struct style *style);
+/* The recordings, for the commands that the summary suggests. */
+struct summary_files {
+    char *const *paths;
+    size_t count; /* At least 1. */
+    bool implied; /* Those commands would find the one file without being told. */
+};
+
+void summary_write(FILE *out, const struct summary *summary, const struct profile *profile,
+                   const struct summary_files *files, const struct style *style);

@@ -112,7 +112,8 @@ static void weigh_times_of(const struct weighing *weighing, u32 id)
 
     sum_intervals(weighing, id, times);
     set_running(times, cpu);
-    if (clock.cpu_ns && !thread_has_switches(&weighing->weights->states, id))
+    /* A source that read the scheduler's own totals knows the wait for a CPU too, so the rest was blocked. */
+    if (clock.switches && !thread_has_switches(&weighing->weights->states, id))
         times->blocked = take(&times->unknown, UINT64_MAX);
     times->runnable += take(&times->blocked, excess(clock.runnable_ns, times->runnable));
     times->switches = times->switches ? times->switches : clock.switches;

@@ -6,6 +6,7 @@
 #include "query/call_graph.h"
 #include "query/cells.h"
 #include "query/functions.h"
+#include "query/locks.h"
 #include "query/matching.h"
 
 #define ELAPSED "elapsed time"
@@ -98,6 +99,30 @@ static void add_calls(struct differ *differ, enum side side, const struct select
     }
 }
 
+static void add_locks(struct differ *differ, const struct selection *run)
+{
+    static const struct {
+        const char *column, *words;
+    } measures[] = {{"wait_s", "waiting for"}, {"hold_s", "holding"}, {"acquired", "acquisitions of"}};
+    AUTO(table_free) struct table *locks = NULL;
+    /* It fails only if the filter names a lock that this side does not have, which then has no time. */
+    AUTO(error_free) struct error *missing = query_locks(run, LOCKS_BY_LOCK, &locks);
+    for (size_t at = 0; !missing && at < COUNT_OF(measures); at++) {
+        int name = table_find_column(locks, "lock"), column = table_find_column(locks, measures[at].column);
+        bool seconds = locks->columns.items[column].type == COLUMN_SECONDS;
+        for (size_t row = 0; row < table_row_count(locks); row++) {
+            const struct cell *cells = table_row(locks, row);
+            /* Which instances of a lock are split out, and their numbers, change from run to run. */
+            AUTO(free)
+            char *measure =
+                text_format("%s %.*s", measures[at].words, (int)strcspn(cells[name].text, "#"), cells[name].text);
+            if (!cells[column].unavailable && cells[column].integer)
+                add_value(seconds ? &differ->times : &differ->counts, measure, "", (u64)cells[column].integer,
+                          seconds ? CLOCK_GRAIN_NS : 0);
+        }
+    }
+}
+
 static void add_side(struct differ *differ, enum side side)
 {
     u32 shared_flags = differ->sides[BEFORE]->analysis->run_flags & differ->sides[AFTER]->analysis->run_flags;
@@ -109,6 +134,8 @@ static void add_side(struct differ *differ, enum side side)
             add_event(differ, side, run, event);
         if (shared_flags & RUN_CALLS)
             add_calls(differ, side, run);
+        if (shared_flags & (RUN_LOCKS | RUN_KERNEL_LOCKS))
+            add_locks(differ, run);
         comparison_end_run(&differ->functions, side);
         comparison_end_run(&differ->times, side);
         comparison_end_run(&differ->counts, side);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "query/cells.h"
+#include "query/groups.h"
 
 struct process_row {
     u64 self, total;
@@ -79,6 +80,23 @@ static struct process_row *add_up_processes(const struct selection *selection, b
     return rows;
 }
 
+/* Gives the moment between a fork and its exec to the program that follows. */
+static void fold_forks(const struct profile *profile, struct process_row *rows)
+{
+    AUTO(free) bool *runs = find_program_runs(profile);
+    for (size_t id = 1; id < profile->processes.count; id++) {
+        u32 parent = profile->processes.items[id].parent;
+        struct process_row *row = &rows[id], *fork = &rows[parent];
+        if (parent && !runs[parent] && row->shown && fork->first_child == id && !row->next_sibling &&
+            fork->self < NS_PER_MS) {
+            row->self += fork->self;
+            row->total += fork->self;
+            fork->shown = false;
+        }
+        row->depth = parent ? fork->depth + fork->shown : 0;
+    }
+}
+
 static void add_process(struct table *table, const struct profile *profile, const struct process_row *rows, u32 id)
 {
     const struct process *process = &profile->processes.items[id];
@@ -97,7 +115,7 @@ static void add_process(struct table *table, const struct profile *profile, cons
         table_add_integer(table, rows[id].depth);
 }
 
-struct table *query_processes(const struct selection *selection, bool tree)
+static struct table *list_processes(const struct selection *selection, bool tree, bool folded)
 {
     const struct column columns[] = {
         {"pid", COLUMN_ID, "PID", false},
@@ -112,6 +130,8 @@ struct table *query_processes(const struct selection *selection, bool tree)
     };
     const struct profile *profile = selection->profile;
     AUTO(free) struct process_row *rows = add_up_processes(selection, tree);
+    if (folded)
+        fold_forks(profile, rows);
     struct table *table = table_new();
     vec_append(&table->columns, columns, COUNT_OF(columns) - !tree);
     table->tree = tree;
@@ -126,4 +146,14 @@ struct table *query_processes(const struct selection *selection, bool tree)
     table_sort_by(table, table_find_column(table, tree ? "start_s" : "self_s"), tree);
     note_selection(table, selection);
     return table;
+}
+
+struct table *query_processes(const struct selection *selection, bool tree)
+{
+    return list_processes(selection, tree, false);
+}
+
+struct table *query_commands(const struct selection *selection, bool tree)
+{
+    return list_processes(selection, tree, true);
 }

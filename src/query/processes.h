@@ -7,6 +7,9 @@
 /* pid, ppid, command, start_s, elapsed_s, self_s, total_s. A tree has `depth` too, and goes in order of start. */
 struct table *query_processes(const struct selection *selection, bool tree);
 
+/* The same for people: a child that only forks and execs is one row, not two. */
+struct table *query_commands(const struct selection *selection, bool tree);
+
 /* Its command line, or failing that its name. */
 const char *process_command(const struct profile *profile, const struct process *process);
 

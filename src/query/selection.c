@@ -281,9 +281,3 @@ struct error *filter_check_names(const struct profile *profile, const struct fil
     CHECK_NAME("module", filter->module, &profile->modules, module_is_named(profile, row, filter->module));
     return NULL;
 }
-
-__attribute__((weak)) struct error *lock_hold_spans(UNUSED const struct analysis *analysis, const char *lock,
-                                                    UNUSED span_vec *spans)
-{
-    return error_new("this recording has no lock named '%s'", lock);
-}

@@ -12,7 +12,9 @@
 #define MOST_HOTSPOTS 10
 #define MOST_PROGRAMS 4
 #define MOST_COMMANDS 3
-#define LEAST_PATH_SHARE 0.01
+#define MOST_MODULES 3
+#define LEAST_PATH_SHARE 0.05
+#define LEAST_SAMPLES 10 /* For a path or a shape to mean anything. */
 
 DECLARE_REGISTRY(summary_part);
 
@@ -101,6 +103,31 @@ static void find_hotspots(const struct selection *selection, const struct functi
     }
 }
 
+/* Where no function stands out, modules say more. */
+static void add_flat_finding(const struct selection *selection, const struct function_times *times,
+                             struct summary *summary)
+{
+    const struct profile *profile = selection->profile;
+    if (!summary->hotspots.count || summary->hotspots.items[0].self > summary->whole / 20 || summary->programs.count)
+        return;
+    AUTO(vec_free) ranked_vec modules = {0};
+    for (u32 module = 0; module < profile->modules.count; module++)
+        vec_push(&modules, {0, module});
+    for (size_t function = 1; function < profile->functions.count; function++)
+        modules.items[profile->functions.items[function].module].weight += times->amounts[function].self;
+    vec_sort(&modules, compare_ranked);
+    AUTO(free) char *list = text_copy("");
+    for (size_t at = 0; at < min_u64(modules.count, MOST_MODULES) && modules.items[at].weight > summary->whole / 100;
+         at++) {
+        AUTO(free) char *earlier = list;
+        list = text_format("%s%s %.0f%% %s", earlier,
+                           at ? "," : " By module:", 100 * share_of(modules.items[at].weight, summary->whole),
+                           profile_text(profile, profile->modules.items[modules.items[at].id].name));
+    }
+    summary_add(summary, FINDING_HOTSPOT, 0, summary->has_stacks ? "tree" : "report --by module",
+                "No function stands out.%s%s", list, *list ? "." : "");
+}
+
 static bool is_start_up(const struct analysis *analysis, u32 function)
 {
     return analysis->function_kinds[function] & KIND_SYSTEM ||
@@ -110,7 +137,7 @@ static bool is_start_up(const struct analysis *analysis, u32 function)
 /* Follows the heaviest callee for as long as it has more time than its caller's own. */
 static void find_path(const struct selection *selection, const struct function_times *times, struct summary *summary)
 {
-    if (!(selection->analysis->run_flags & RUN_STACKS))
+    if (!summary->has_stacks || (summary->weight == WEIGHT_CPU && summary->samples < LEAST_SAMPLES))
         return;
     AUTO(call_tree_free)
     struct call_tree *tree =
@@ -162,10 +189,13 @@ static void find_commands(const struct selection *selection, struct summary *sum
         u64 elapsed = excess(process->end, process->start);
         children[process->parent] += max_u64(elapsed, children[id]);
         bool only_waited = children[id] > elapsed / 2 && cpu[id] < elapsed / 4;
-        if (runs[id] && cpu[id] && process->command && !only_waited)
+        if (runs[id] && cpu[id] && process->command && !only_waited && elapsed > summary->elapsed / 50)
             vec_push(&steps, {elapsed, id});
     }
     vec_sort(&steps, compare_ranked);
+    if (steps.count == 1 &&
+        strcmp(process_command(profile, &profile->processes.items[steps.items[0].id]), summary->command) == 0)
+        return;
     for (size_t at = 0; at < min_u64(steps.count, MOST_COMMANDS); at++) {
         u32 id = steps.items[at].id;
         AUTO(free) char *brief = command_in_brief(process_command(profile, &profile->processes.items[id]));
@@ -195,6 +225,7 @@ struct summary *query_summary(const struct selection *selection)
     summary->repeats = selection->divisor;
     summary->cpus = analysis->parallelism->cpus;
     summary->weight = selection->filter.weight;
+    summary->has_stacks = analysis->run_flags & RUN_STACKS;
     count_tasks(selection, summary);
     find_hotspots(selection, &times, summary);
     find_path(selection, &times, summary);
@@ -202,6 +233,7 @@ struct summary *query_summary(const struct selection *selection)
         find_programs(selection, summary);
     if (summary->programs.count && analysis->run_flags & RUN_LAUNCHED)
         find_commands(selection, summary);
+    add_flat_finding(selection, &times, summary);
     add_thread_findings(selection, &times, summary);
     add_trust_findings(selection, &times, summary);
     registry_each (part, summary_part)

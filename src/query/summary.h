@@ -49,6 +49,7 @@ struct summary {
     u64 samples;
     u64 functions; /* How many have self time. */
     u32 processes, threads, repeats, cpus;
+    bool has_stacks;
     const char *source;
     double rate;           /* Samples a second on a busy CPU. */
     double complete_share; /* Of stacks; negative if there are none. */

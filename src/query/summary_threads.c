@@ -12,7 +12,7 @@
 /* Threads that wait like this have nothing to do, which is not contention. */
 static bool is_idle(enum wait_reason reason)
 {
-    return reason == WAIT_CONDITION || reason == WAIT_CHILD;
+    return reason == WAIT_CONDITION || reason == WAIT_CHILD || reason == WAIT_POLL;
 }
 
 static const char *words_for(enum wait_reason reason)
@@ -42,7 +42,7 @@ static void add_wait(const struct selection *selection, const struct wait_group 
     AUTO(free)
     char *call =
         wait->key.syscall ? text_format(" (%s%s)", profile_text(profile, wait->key.syscall), object) : text_copy("");
-    summary_add(summary, FINDING_WAITING, wait->key.function, "waits", "Longest wait: %s %s for %s%s.",
+    summary_add(summary, FINDING_WAITING, wait->key.function, "waits", "Main wait: %s %s for %s%s.",
                 summary_function_name(summary, profile, wait->key.function), words_for(wait->key.reason),
                 figure_duration((i64)wait->blocked).text, call);
 }
@@ -52,10 +52,11 @@ static void add_idle_threads(const struct selection *selection, const wait_group
     AUTO(map_free) MAP(u32, bool) threads = {0};
     u64 idle = 0;
     vec_each (wait, waits) {
-        /* A shell or a make that waits for its processes is in the list of programs already. */
-        const char *call = profile_text(selection->profile, wait->key.syscall);
-        if (!wait->key.described || !is_idle(wait->key.reason) ||
-            (wait->key.reason == WAIT_CHILD && !strstr(call, "futex")))
+        /* A shell or a make that waits for its processes is not a pool. */
+        bool joins = strstr(profile_text(selection->profile, wait->key.syscall), "futex");
+        bool first = selection->profile->threads.items[wait->key.thread].tid ==
+                     thread_process(selection->profile, wait->key.thread)->pid;
+        if (!wait->key.described || !is_idle(wait->key.reason) || (first && !joins))
             continue;
         idle += wait->blocked;
         if (!thread_run(selection->profile, wait->key.thread)->repeat)
@@ -63,8 +64,8 @@ static void add_idle_threads(const struct selection *selection, const wait_group
     }
     if (share_of(idle, summary->elapsed) >= MUCH)
         summary_add(summary, FINDING_IDLE, 0, "waits --by thread",
-                    "%zu thread%s idle for %s in all, on conditions and joins. That is not contention.", threads.count,
-                    threads.count == 1 ? " was" : "s were", figure_duration((i64)idle).text);
+                    "%zu thread%s idle for %s in all, waiting for work or for others to end. That is not contention.",
+                    threads.count, threads.count == 1 ? " was" : "s were", figure_duration((i64)idle).text);
 }
 
 static void add_waiting(const struct selection *selection, const struct load_histogram *load, struct summary *summary)
@@ -77,7 +78,10 @@ static void add_waiting(const struct selection *selection, const struct load_his
     const struct wait_group *longest = NULL, *longest_idle = NULL;
     vec_each (wait, &waits) {
         const struct wait_group **best = is_idle(wait->key.reason) ? &longest_idle : &longest;
-        *best = !*best && wait->key.described ? wait : *best;
+        /* A parent waits as long as its child does, and the child's wait is the cause. */
+        bool better = !*best || ((*best)->key.reason == WAIT_CHILD && wait->key.reason != WAIT_CHILD &&
+                                 wait->blocked > (*best)->blocked / 4);
+        *best = better && wait->key.described ? wait : *best;
     }
     if (mostly)
         summary_add(summary, FINDING_WAITING, 0, "waits", "Mostly waiting: no thread ran for %s of the elapsed time.%s",
@@ -168,12 +172,10 @@ static void add_denied_time(const struct selection *selection, struct summary *s
     if (sum.running < 20 * NS_PER_MS || selection->from || selection->to != UINT64_MAX)
         return;
     if (share_of(sum.runnable, sum.running) >= MUCH)
-        summary_add(summary, FINDING_WAITING, 0, "threads",
-                    "Threads waited %s for a CPU: more wanted to run than could.",
+        summary_add(summary, FINDING_TRUST, 0, "threads", "Threads waited %s for a CPU: more wanted to run than could.",
                     figure_duration((i64)(sum.runnable / selection->divisor)).text);
     if (share_of(sum.stolen, sum.running) >= WORTH_SAYING)
-        summary_add(summary, FINDING_WAITING, 0, "threads",
-                    "The hypervisor or interrupts took %s from running threads.",
+        summary_add(summary, FINDING_TRUST, 0, "threads", "The hypervisor or interrupts took %s from running threads.",
                     figure_duration((i64)(sum.stolen / selection->divisor)).text);
 }
 

@@ -112,7 +112,7 @@ static const char *draw_timeline(struct table *table, const struct thread_row *r
             text[at] = ' ';
         else if (cell->running > row->step / 4 * 3)
             text[at] = '#';
-        else if (cell->runnable > cell->alive / 2)
+        else if (cell->runnable > excess(cell->alive, cell->running) / 2 && cell->runnable > cell->running)
             text[at] = '~';
         else
             text[at] = cell->running > min_u64(cell->alive, row->step) / 10 ? ':' : '.';

@@ -2,6 +2,7 @@
 
 #include "query/cells.h"
 #include "query/kinds.h"
+#include "query/locks.h"
 
 const char *const waits_by_names[] = {"function", "thread", "waker", "reason", NULL};
 
@@ -13,6 +14,8 @@ struct grouper {
     /* By stack, and one more than the answer, or 0 until it is asked for. */
     u32 *functions;
     u8 *futex_reasons;
+    const struct lock_waits *locks; /* NULL unless locks are to be named. */
+    struct strings *lock_names;
 };
 
 static void add_to_group(struct grouper *grouper, struct wait_group part)
@@ -53,6 +56,15 @@ static void add_slice(void *context, const struct slice *slice)
         key.syscall = wait->syscall;
         key.object = wait->object;
     }
+    /* Halfway through, the wait is surely within the call that the lock's own record covers. */
+    bool in_lock = grouper->locks && slice->wait &&
+                   (wait->reason == WAIT_FUTEX || wait->reason == WAIT_LOCK || wait->reason == WAIT_CONDITION);
+    const struct named_lock *lock =
+        in_lock ? lock_waits_find(grouper->locks, wait->thread, wait->start + wait->duration / 2) : NULL;
+    if (lock) {
+        key.lock = strings_add(grouper->lock_names, lock->name);
+        key.object = 0;
+    }
     if (grouper->by == WAITS_BY_WAKER) {
         key.waker = wait->waker;
         key.waker_function = function_of(grouper, wait->waker_stack);
@@ -75,15 +87,19 @@ static wait_group_vec finish(struct grouper *grouper)
     return grouper->groups;
 }
 
-wait_group_vec group_waits(const struct selection *selection, enum waits_by by)
+static wait_group_vec group_slices(struct grouper grouper)
 {
-    struct selection blocked = *selection;
+    struct selection blocked = *grouper.selection;
     blocked.filter.weight = WEIGHT_BLOCKED;
-    size_t stacks = selection->profile->stacks.count;
-    struct grouper grouper = {selection, by, .functions = NEW_ARRAY(u32, stacks),
-                              .futex_reasons = NEW_ARRAY(u8, stacks)};
+    grouper.functions = NEW_ARRAY(u32, blocked.profile->stacks.count);
+    grouper.futex_reasons = NEW_ARRAY(u8, blocked.profile->stacks.count);
     selection_visit(&blocked, 0, add_slice, &grouper);
     return finish(&grouper);
+}
+
+wait_group_vec group_waits(const struct selection *selection, enum waits_by by)
+{
+    return group_slices((struct grouper){selection, by, .locks = NULL});
 }
 
 wait_group_vec merge_wait_threads(const wait_group_vec *groups)
@@ -149,7 +165,8 @@ static void add_row(struct table *table, const struct selection *selection, enum
         table_add_text(table, function_name(profile, group->key.function));
         table_add_text(table, reason);
         table_add_text(table, profile_text(profile, group->key.syscall));
-        table_add_text(table, profile_text(profile, group->key.object));
+        table_add_text(table, group->key.lock ? strings_text(&table->strings, group->key.lock)
+                                              : profile_text(profile, group->key.object));
     }
     table_add_integer(table, (i64)group->blocked);
     u64 count = (group->count + selection->divisor - 1) / selection->divisor;
@@ -157,13 +174,27 @@ static void add_row(struct table *table, const struct selection *selection, enum
     table->whole += (i64)group->blocked;
 }
 
+/* A group's name means its instances too. */
+static bool is_lock_named(const char *lock, const char *name)
+{
+    size_t length = strlen(name);
+    return strncmp(lock, name, length) == 0 && (!lock[length] || lock[length] == '#');
+}
+
 struct table *query_waits(const struct selection *selection, enum waits_by by)
 {
-    AUTO(vec_free) wait_group_vec groups = group_waits(selection, by);
     struct table *table = table_new();
+    bool names_locks = by != WAITS_BY_REASON && selection->analysis->run_flags & (RUN_LOCKS | RUN_KERNEL_LOCKS);
+    AUTO(lock_waits_free) struct lock_waits *locks = names_locks ? lock_waits_new(selection->analysis) : NULL;
+    AUTO(vec_free)
+    wait_group_vec groups =
+        group_slices((struct grouper){selection, by, .locks = locks, .lock_names = &table->strings});
     add_columns(table, by);
     u64 undescribed = 0;
     vec_each (group, &groups) {
+        if (selection->filter.lock &&
+            !is_lock_named(strings_text(&table->strings, group->key.lock), selection->filter.lock))
+            continue;
         add_row(table, selection, by, group);
         undescribed += group->key.described ? 0 : group->blocked;
     }

@@ -22,6 +22,7 @@ struct wait_key {
     u32 function;
     u32 reason;          /* enum wait_reason, refined. */
     u32 syscall, object; /* Text. */
+    u32 lock;            /* For query_waits() only: the name of the lock, in its table's strings. */
     u32 thread;
     u32 waker, waker_function;
     u32 described; /* If not, no wait row speaks for it, and only its length is known. */
