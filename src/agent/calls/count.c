@@ -61,7 +61,7 @@ static struct cache *cache_grow(const struct cache *old)
     cache->mask = (capacity - 1) * ENTRY_SIZE;
     cache->count = old->count;
     cache->stolen = old->stolen;
-    cache->frames = old->frames || !(calls_settings.flags & CALLS_TIMED) ? old->frames : timing_new_frames();
+    cache->frames = old->frames || !(calls_flags & CALLS_TIMED) ? old->frames : timing_new_frames();
     for (const struct cache_entry *entry = old->entries; entry < old->entries + old_capacity; entry++)
         if (entry->key)
             *cache_find(cache, entry->key, entry->site) = *entry;

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <link.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "agent/calls/probes.h"
 
@@ -36,49 +37,6 @@ static bool same_bytes(const void *left, const void *right, size_t size)
         if (((const u8 *)left)[at] != ((const u8 *)right)[at])
             return false;
     return true;
-}
-
-static long connect_to_recorder(void)
-{
-    long fd = SYSTEM_CALL(socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return fd;
-    sa_family_t any_name = AF_UNIX;
-    struct timeval patience = {.tv_usec = 200000};
-    SYSTEM_CALL(setsockopt, fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    if (SYSTEM_CALL(bind, fd, &any_name, sizeof any_name) == 0 &&
-        SYSTEM_CALL(connect, fd, &calls_settings.recorder, calls_settings.recorder_size) == 0)
-        return fd;
-    SYSTEM_CALL(close, fd);
-    return -1;
-}
-
-/* Returns the plan's file, or -1 if there is nothing to patch or no recorder. */
-static int ask_for_plan(long connection, const struct plan_request *request, struct plan_reply *reply)
-{
-    union {
-        struct cmsghdr header;
-        char room[CMSG_SPACE(sizeof(int))];
-    } control = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){reply, sizeof *reply},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    long size = SYSTEM_CALL(sendto, connection, request, sizeof *request, MSG_NOSIGNAL);
-    while (size >= 0) {
-        size = SYSTEM_CALL(recvmsg, connection, &message, MSG_CMSG_CLOEXEC);
-        if (size != -EAGAIN && size != -EINTR)
-            break;
-        size = SYSTEM_CALL(sendto, connection, "", 0, MSG_NOSIGNAL); /* Fails once the recorder is gone. */
-    }
-    if (size != sizeof *reply || control.header.cmsg_type != SCM_RIGHTS)
-        return -1;
-    int fd;
-    copy_bytes(&fd, CMSG_DATA(&control.header), sizeof fd);
-    if (same_bytes(reply->secret, calls_settings.reply_secret, AGENT_SECRET_LENGTH))
-        return fd;
-    SYSTEM_CALL(close, fd);
-    return -1;
 }
 
 static bool map_code_at(u64 address, u64 size)
@@ -163,7 +121,10 @@ static void apply_plan(const struct plan *plan, u64 bias)
         return;
     }
     if (placement == end) {
-        *placement = (struct placement){.bias = bias, .plan = plan->reply.plan};
+        *placement = (struct placement){.bias = bias,
+                                        .text_start = bias + plan->ranges[0].start,
+                                        .text_end = bias + plan->ranges[plan->reply.range_count - 1].end,
+                                        .plan = plan->reply.plan};
         placement->error = (i32)-place_code(plan, placement);
         SHARED_ADD(shared->placement_count, 1);
     }
@@ -171,10 +132,9 @@ static void apply_plan(const struct plan *plan, u64 bias)
         placement->error = (i32)-apply_patches(plan, placement);
 }
 
-static void patch_module(long connection, const struct link_map *module, enum module_role role)
+static void patch_module(int connection, const struct link_map *module, enum module_role role)
 {
     struct plan_request request = {.bias = module->l_addr, .loader_hook = _r_debug.r_brk, .role = role};
-    copy_bytes(request.secret, calls_settings.request_secret, sizeof request.secret);
     size_t length = 0;
     for (const char *name = module->l_name; *name; name++) {
         length = *name == '/' ? 0 : min_u64(length + 1, sizeof request.name - 1);
@@ -183,7 +143,8 @@ static void patch_module(long connection, const struct link_map *module, enum mo
     }
 
     struct plan plan = {0};
-    int fd = ask_for_plan(connection, &request, &plan.reply);
+    int fd = channel_ask(&calls_channel, connection, (struct iovec){&request, sizeof request},
+                         (struct iovec){&plan.reply, sizeof plan.reply});
     if (fd < 0)
         return;
     long size = SYSTEM_CALL(lseek, fd, 0, SEEK_END);
@@ -214,10 +175,10 @@ void on_libraries_changed(void)
     if (_r_debug.r_state != RT_CONSISTENT || !*agent.attached)
         return;
     u64 signals = enter_agent();
-    long connection = connect_to_recorder();
+    int connection = channel_connect(&calls_channel);
     size_t index = 0;
     for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next, index++) {
-        bool may_be_wanted = index == 0 || calls_settings.flags;
+        bool may_be_wanted = index == 0 || calls_flags;
         if (index >= known_modules && may_be_wanted && module->l_ld != _DYNAMIC && connection >= 0)
             patch_module(connection, module, role_of(module));
     }

@@ -4,14 +4,11 @@
  */
 #pragma once
 
-#include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/un.h>
-#include <unistd.h>
-
 #include "agent/agent.h"
 #include "agent/calls/cache.h"
 #include "agent/calls/protocol.h"
+#include "agent/channel.h"
+#include "agent/system_call.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -36,14 +33,8 @@ _Static_assert(offsetof(struct cache, entries) == CACHE_ENTRIES && sizeof(struct
                    offsetof(struct cache_entry, calls) == ENTRY_CALLS,
                "cache.h describes these");
 
-struct calls_settings {
-    u32 flags;
-    char request_secret[AGENT_SECRET_LENGTH], reply_secret[AGENT_SECRET_LENGTH];
-    struct sockaddr_un recorder;
-    u32 recorder_size;
-};
-
-extern struct calls_settings calls_settings;
+extern struct channel calls_channel;
+extern u32 calls_flags;
 extern struct shared_calls *calls_shared;
 extern const u32 *calls_step; /* What a call adds to its count: 1, or 0 while recording is paused. */
 extern __thread struct cache *calls_cache;
@@ -83,28 +74,6 @@ u32 timing_stub(u64 site);
 
 /* Writes the return address of each stub at its number. */
 void timing_list_stubs(u64 *sites);
-
-/* Returns the result, or minus the errno. */
-static inline long system_call(long number, u64 a, u64 b, u64 c, u64 d, u64 e, u64 f)
-{
-#if defined(__x86_64__)
-    register u64 r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
-    return number;
-#else
-    register u64 x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c;
-    register u64 x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = f;
-    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5) : "memory");
-    return (long)x0;
-#endif
-}
-
-#define SYSTEM_CALL_PADDED(number, a, b, c, d, e, f, ...) \
-    system_call(number, (u64)(a), (u64)(b), (u64)(c), (u64)(d), (u64)(e), (u64)(f))
-#define SYSTEM_CALL(name, ...) SYSTEM_CALL_PADDED(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
 /* The next number below `limit`, counting from 1; or 0. */
 u32 take_number(u32 *count, u32 limit);

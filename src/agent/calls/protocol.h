@@ -1,13 +1,13 @@
 /*
- * What the agent of --calls and the recorder agree on. The agent asks for a plan for each module over a datagram
- * socket, applies it, and counts in its shared block.
+ * What the agent of --calls and the recorder agree on. The agent asks for a plan for each module over its
+ * channel, applies it, and counts in its shared block.
  */
 #pragma once
 
 #include "agent/calls/patch.h"
 #include "agent/shared.h"
 
-/* Holds one character of `enum calls_flags` plus '0', the two secrets, and the socket's abstract name. */
+/* The channel's variable. Its setting is `enum calls_flags`, as one digit. */
 #define CALLS_VARIABLE "SPENT_CALLS"
 
 enum calls_flags {
@@ -21,9 +21,7 @@ enum module_role {
     MODULE_IS_LOADER,
 };
 
-/* Anyone can bind an abstract name that has been let go, so each side proves itself with its own secret. */
 struct plan_request {
-    char secret[AGENT_SECRET_LENGTH];
     u64 bias;
     u64 loader_hook; /* For the loader: the runtime address of the function that it calls for debuggers. */
     u32 role;
@@ -35,7 +33,6 @@ struct plan_request {
  * the code.
  */
 struct plan_reply {
-    char secret[AGENT_SECRET_LENGTH];
     u64 lowest, highest, reach; /* See struct probe_plan. */
     u32 plan;
     u32 range_count, patch_count, fixup_count, code_size;
@@ -61,6 +58,7 @@ enum {
 /* Where a plan's code lies in a process. It stays there for good. */
 struct placement {
     u64 bias, code;
+    u64 text_start, text_end; /* The runtime addresses of the module's own code. */
     u32 plan;
     i32 error; /* The errno that kept the module from being patched, or 0. */
 };

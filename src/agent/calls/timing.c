@@ -79,6 +79,10 @@ static void write_stub(u32 stub, u64 site)
 static bool is_return_address(UNUSED u64 site)
 {
 #if defined(__x86_64__)
+    /* A patch may have replaced the call. */
+    for (u32 i = 0; i < SHARED_READ(calls_shared->code.placement_count); i++)
+        if (site > calls_shared->code.placements[i].text_start && site <= calls_shared->code.placements[i].text_end)
+            return true;
     u64 before = 0, after = 0;
     if (agent_read_memory(&after, site, sizeof after) == sizeof after && after == 0x0f0000000fc0c748)
         return true; /* The return from a signal: mov $15, %rax; syscall */

@@ -129,7 +129,7 @@ static bool emit_call(struct planner *planner, const struct decoded *call)
     } else {
         u32 modrm = planner_offset(planner) + call->zydis.raw.modrm.offset;
         emit_copy(planner, call);
-        planner->plan->code.items[modrm] ^= (2 ^ 4) << 3; /* CALL is FF /2, and JMP is FF /4. */
+        planner->plan->code.items[modrm] ^= (0x2 ^ 0x4) << 3; /* CALL is FF /2, and JMP is FF /4. */
     }
     return true;
 }
