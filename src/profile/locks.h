@@ -20,8 +20,7 @@ enum lock_kind {
 enum lock_flags {
     LOCK_KERNEL = 1 << 0,
     LOCK_UNCOUNTED = 1 << 1, /* There were more instances than could be told apart. */
-    LOCK_NO_HOLDS = 1 << 2,  /* Only its waits could be seen: acquisitions, hold times and blame are unknown. */
-    LOCK_POOL = 1 << 3,
+    LOCK_POOL = 1 << 2,
 };
 
 /* One lock of one process, or a pool of those that one call site took first. */

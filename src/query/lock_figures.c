@@ -196,7 +196,8 @@ struct error *lock_sums_new(const struct selection *selection, const char *name,
 {
     AUTO(lock_sums_free) struct lock_sums *sums = NEW(struct lock_sums);
     sums->names = lock_names_new(selection->analysis);
-    sums->estimated = selection->from || selection->to < selection->analysis->duration || selection->narrowed;
+    sums->estimated = selection->from || selection->to < selection->analysis->duration || selection->narrowed ||
+                      (selection->analysis->run_flags & RUN_KERNEL_LOCKS && !selects_every_thread(&selection->filter));
     AUTO(error_free) struct error *unmatched = lock_names_match(sums->names, name, &sums->matches);
     if (unmatched)
         sums->matches = NEW_ARRAY(bool, sums->names->locks.count);

@@ -11,7 +11,8 @@
 
 struct group_key {
     u64 variable;
-    u32 symbol, function, line, kind;
+    u32 symbol, function, line;
+    u16 kind, kernel;
 };
 
 struct group {
@@ -54,18 +55,39 @@ const char *lock_kind_name(const struct named_lock *lock)
     return kind_names[lock->kind];
 }
 
+static bool implements_kernel_lock(const char *name)
+{
+    static const char *const prefixes[] = {
+        "raw_spin_lock", "raw_read_lock", "raw_write_lock", "queued_",    "native_queued_", "pv_queued_",
+        "mutex_lock",    "ww_mutex_",     "rt_mutex_",      "rwsem_",     "down",           "percpu_down",
+        "percpu_rwsem",  "bpf_prog_",     "bpf_trace_run",  "bpf_trampo", "bpf_trace_cont", "traceiter_",
+    };
+    name += strspn(name, "_");
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
 u32 lock_site_location(const struct analysis *analysis, u32 stack, bool no_inline)
 {
     const struct profile *profile = analysis->profile;
-    u32 frame = profile->stacks.items[stack].frame;
-    if (profile->modules.items[profile->frames.items[frame].module].kind == MODULE_KERNEL)
-        return frame_location(profile, frame, true);
-    return stack_user_location(analysis, stack, no_inline);
+    const struct stack *node = &profile->stacks.items[stack];
+    if (profile->modules.items[profile->frames.items[node->frame].module].kind != MODULE_KERNEL)
+        return stack_user_location(analysis, stack, no_inline);
+    for (; node->parent; node = &profile->stacks.items[node->parent]) {
+        u32 function = profile->locations.items[frame_location(profile, node->frame, true)].function;
+        if (!implements_kernel_lock(function_name(profile, function)) &&
+            !(profile->functions.items[function].flags & (FUNCTION_NAMELESS | FUNCTION_BRACKETED)))
+            break;
+    }
+    return frame_location(profile, node->frame, true);
 }
 
 static struct group_key group_key_of(const struct analysis *analysis, const struct lock *lock)
 {
-    struct group_key key = {.kind = lock->kind < LOCK_KIND_COUNT ? lock->kind : LOCK_UNKNOWN};
+    struct group_key key = {.kind = lock->kind < LOCK_KIND_COUNT ? (u16)lock->kind : LOCK_UNKNOWN};
+    key.kernel = lock->flags & LOCK_KERNEL;
     if (lock->symbol) {
         key.symbol = lock->symbol;
         key.variable = lock->variable;
@@ -141,7 +163,8 @@ static u32 add_item(struct naming *naming, const struct group *group, const char
     struct named_lock lock = {
         .name = strings_text(&names->strings, strings_add(&names->strings, name)),
         .kind = group->key.kind,
-        .flags = group->flags,
+        .flags = group->flags ,
+        .waits_only = group->key.kernel && !group->acquired,
         .group = group->item ? group->item : (u32)names->locks.count,
         .idle = is_idle(group),
     };
@@ -156,7 +179,7 @@ static void name_group(struct naming *naming, struct group *group)
     const char *base = group->key.symbol ? profile_text(profile, group->key.symbol) : first_taker;
     u32 taker = *taker_of(naming, base);
     AUTO(free) char *name = !taker                         ? text_copy(base)
-                            : taker != group->key.kind + 1 ? text_format("%s/%s", base, kind_names[group->key.kind])
+                            : taker != group->key.kind + 1U? text_format("%s/%s", base, kind_names[group->key.kind])
                             : group->key.symbol            ? text_format("%s@%s", base, first_taker)
                             : group->key.line              ? text_format("%s:%u", base, group->key.line)
                                                            : text_copy(base);

@@ -147,7 +147,8 @@ static struct cell figure_cell(const struct drawing *drawing, const struct lock_
     const struct selection *selection = drawing->selection;
     const struct named_lock *lock = &drawing->sums->names->locks.items[row->lock];
     const struct phase_figures *wait = &row->phases[LOCK_WAITING], *hold = &row->phases[LOCK_HOLDING];
-    bool traced = row->lock && !(lock->flags & LOCK_NO_HOLDS), counted = traced && !drawing->sums->estimated;
+    bool traced = row->lock && !lock->waits_only, counted = traced && !drawing->sums->estimated;
+    bool timed = traced && !(lock->flags & LOCK_KERNEL && row->acquired && !hold->count); /* An inlined unlock. */
     u32 divisor = selection->divisor;
     u64 contended = lock->idle ? 0 : wait->count;
     u64 elapsed = excess(min_u64(selection->to, selection->analysis->elapsed), selection->from);
@@ -164,17 +165,17 @@ static struct cell figure_cell(const struct drawing *drawing, const struct lock_
         return share_if(counted && !lock->idle, (double)(contended + row->failed),
                         (double)(max_u64(row->acquired, contended) + row->failed));
     case FIELD_UTILISATION:
-        return share_if(traced, (double)hold->total, (double)elapsed * (double)max_u64(lock->instances, divisor));
+        return share_if(timed, (double)hold->total, (double)elapsed * (double)max_u64(lock->instances, divisor));
     case FIELD_SPIN:
         if (lock->kind == LOCK_SPINLOCK && (lock->flags & LOCK_KERNEL || !(wait->running + wait->runnable)))
             return integer_if(true, wait->total / divisor);
         return row->lock ? time_in_state(wait, wait->running, divisor) : unavailable;
     case FIELD_HOLD_BLOCKED:
-        return traced ? time_in_state(hold, hold->blocked, divisor) : unavailable;
+        return timed ? time_in_state(hold, hold->blocked, divisor) : unavailable;
     case FIELD_BLAMED:
         return integer_if(traced, row->blamed / divisor);
     default:
-        return field % 2 == LOCK_HOLDING && !traced ? unavailable
+        return field % 2 == LOCK_HOLDING && !timed ? unavailable
                                                     : phase_cell(drawing, &row->phases[field % 2], field & ~1U);
     }
 }

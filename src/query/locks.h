@@ -11,6 +11,7 @@ struct named_lock {
     u32 kind, flags; /* `flags` are those that any of its rows has. */
     u32 group;       /* For an instance such as "Log::append#2", the lock that it was split from; else itself. */
     bool idle;       /* A wait for it is a wait for work or for news, not contention. */
+    bool waits_only; /* Its acquisitions, holds and blame could not be seen. */
 };
 
 struct lock_names {

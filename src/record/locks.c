@@ -1,21 +1,14 @@
-/* --locks: preloads the locks agent, and keeps the rate of recorded intervals within a bound. */
+/* --locks: preloads the locks agent, and reads each process that it runs in. */
 #include "agent/locks/shared.h"
 #include "base/embedded.h"
 #include "base/registry.h"
+#include "record/lock_rate.h"
 #include "record/lock_reader.h"
-
-enum {
-    INTERVALS_PER_SECOND = 10000,
-    SHORTEST_SAMPLE_NS = 2000,
-};
-
-#define RATE_WINDOW_NS (40 * NS_PER_MS)
 
 struct locks {
     struct recorder *recorder;
     struct agents *agents;
-    u64 sample_ns;
-    u64 window_start, window_intervals;
+    struct lock_rate rate;
 };
 
 static void attach_process(void *context, struct agent_process *process)
@@ -27,7 +20,7 @@ static void attach_process(void *context, struct agent_process *process)
 static void read_process(void *context, struct agent_process *process, u64 known)
 {
     struct locks *self = context;
-    self->window_intervals += lock_reader_read(process->state, known, self->sample_ns);
+    self->rate.window_intervals += lock_reader_read(process->state, known, self->rate.sample_ns);
 }
 
 static void end_thread(void *context UNUSED, struct agent_process *process, u32 area, u32 thread, u64 time)
@@ -74,7 +67,7 @@ static struct error *open_locks(struct recorder *recorder, environment *variable
         return NULL;
     }
     AUTO(free) struct locks *self = NEW(struct locks);
-    *self = (struct locks){.recorder = recorder, .sample_ns = SHORTEST_SAMPLE_NS, .window_start = clock_now()};
+    *self = (struct locks){.recorder = recorder, .rate = lock_rate_start()};
     TRY(agents_open(recorder, variables, &client, EMBEDDED(agent_locks), self, &self->agents));
     *result = TAKE(self);
     return NULL;
@@ -94,16 +87,7 @@ static void drain(void *context, u64 known)
 {
     struct locks *self = context;
     agents_drain(self->agents, known);
-    u64 now = clock_now(), window = now - self->window_start;
-    if (window < RATE_WINDOW_NS)
-        return;
-    u64 allowed = scale_u64(INTERVALS_PER_SECOND, window, NS_PER_S);
-    if (self->window_intervals > allowed)
-        self->sample_ns = min_u64(scale_u64(self->sample_ns, self->window_intervals, allowed), NS_PER_S);
-    else if (self->window_intervals < allowed / 2)
-        self->sample_ns = max_u64(self->sample_ns / 4 * 3, SHORTEST_SAMPLE_NS);
-    self->window_start = now;
-    self->window_intervals = 0;
+    lock_rate_adjust(&self->rate);
 }
 
 static void flush(void *context)
