@@ -26,7 +26,7 @@ enum field {
 };
 
 static const struct column columns[FIELD_COUNT] = {
-    [FIELD_TOTAL + LOCK_WAITING] = {"wait_s", COLUMN_SECONDS, "Wait", true},
+    [FIELD_TOTAL + LOCK_WAITING] = {"wait_s", COLUMN_SECONDS, "Wait", false},
     [FIELD_TOTAL + LOCK_HOLDING] = {"hold_s", COLUMN_SECONDS, "Hold", false},
     [FIELD_MEAN + LOCK_WAITING] = {"wait_mean_s", COLUMN_SECONDS, "Mean wait", false},
     [FIELD_MEAN + LOCK_HOLDING] = {"hold_mean_s", COLUMN_SECONDS, "Mean hold", false},
@@ -67,7 +67,7 @@ struct placed_field {
 // clang-format off
 #define DETAILS \
     {FIELD_FAILED, NEVER}, {FIELD_CONTENDED_SHARE, ALWAYS}, {FIELD_UTILISATION, NEVER}, \
-    {FIELD_MEAN, NEVER}, {FIELD_P99, ONE_LOCK}, {FIELD_MAX, ONE_LOCK}, \
+    {FIELD_MEAN, NEVER}, {FIELD_P99, ONE_LOCK}, {FIELD_MAX, ALWAYS}, \
     {FIELD_MEAN + LOCK_HOLDING, NEVER}, {FIELD_P99 + LOCK_HOLDING, ONE_LOCK}, {FIELD_MAX + LOCK_HOLDING, ONE_LOCK}
 
 static const struct placed_field by_lock[] = {
@@ -241,7 +241,6 @@ static void add_figures(struct table *table, const struct selection *selection, 
     for (const struct placed_field *placed = fields; placed->field != FIELD_COUNT; placed++) {
         struct column column = columns[placed->field];
         column.title = placed->shown & style ? column.title : NULL;
-        column.bar &= style == OVERVIEW && by == LOCKS_BY_LOCK;
         table_add_column(table, column);
     }
     AUTO(free) const struct lock_figures **culprits = lock_sums_culprits(sums);
@@ -252,7 +251,6 @@ static void add_figures(struct table *table, const struct selection *selection, 
         add_row(table, &drawing, fields, row);
         if (by == LOCKS_BY_SITE)
             vec_push(&table->functions, row->function);
-        table->whole = (i64)min_u64((u64)table->whole + row->phases[LOCK_WAITING].total / selection->divisor, INT64_MAX);
     }
 }
 

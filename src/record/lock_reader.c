@@ -9,6 +9,7 @@ enum {
 
 /* What a shared_use is for, checked once. */
 struct use {
+    u64 counted[2];       /* The waits and holds of the area's past threads. */
     u32 lock, site, area; /* `lock` is 0 until it is published. */
     u32 next;             /* In the same area. */
     u32 row;              /* One more than its row for the area's present thread, or 0. */
@@ -317,8 +318,12 @@ void lock_reader_end_thread(struct lock_reader *reader, u32 area, u32 thread, u6
 
     for (u32 index = *grown_to(&reader->first_use, area); index; index = reader->uses.items[index].next) {
         store_use(reader, index, thread);
-        reader->uses.items[index].row = 0;
-        reader->shared->uses[index].totals = (struct shared_totals){0};
+        struct use *use = &reader->uses.items[index];
+        struct shared_totals *totals = &reader->shared->uses[index].totals;
+        use->row = 0;
+        use->counted[LOCK_WAITING] += totals->contended;
+        use->counted[LOCK_HOLDING] += totals->holds;
+        *totals = (struct shared_totals){0};
     }
 }
 
@@ -326,15 +331,28 @@ struct bucket_key {
     u32 lock, site, phase, bucket;
 };
 
+/* One that does not add up has been overwritten, and might fill millions of rows. A running thread may be a bit ahead. */
+static bool histogram_is_sound(const u32 *buckets, u64 counted)
+{
+    u64 sum = 0;
+    for (u32 bucket = 0; bucket < BUCKET_COUNT; bucket++)
+        sum += buckets[bucket];
+    return sum <= counted + 2 && counted <= sum + 2;
+}
+
 void lock_reader_finish(struct lock_reader *reader)
 {
     AUTO(map_free) MAP(struct bucket_key, u64) counts = {0};
     for (u32 index = 1; index < reader->uses.count; index++) {
         const struct use *use = &reader->uses.items[index];
-        for (u32 phase = 0; use->lock && phase <= LOCK_HOLDING; phase++)
-            for (u32 bucket = 0, count; bucket < BUCKET_COUNT; bucket++)
-                if ((count = SHARED_READ(reader->shared->uses[index].buckets[phase][bucket])))
-                    *map_at(&counts, {use->lock, use->site, phase, bucket}) += count;
+        for (u32 phase = 0; use->lock && phase <= LOCK_HOLDING; phase++) {
+            const u32 *buckets = reader->shared->uses[index].buckets[phase];
+            if (!use->counted[phase] || !histogram_is_sound(buckets, use->counted[phase]))
+                continue;
+            for (u32 bucket = 0; bucket < BUCKET_COUNT; bucket++)
+                if (buckets[bucket])
+                    *map_at(&counts, {use->lock, use->site, phase, bucket}) += buckets[bucket];
+        }
     }
     map_each (slot, &counts) {
         struct lock_bucket row = {

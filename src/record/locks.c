@@ -95,6 +95,11 @@ static void flush(void *context)
     agents_each(((struct locks *)context)->agents, flush_process);
 }
 
+static void pause_locks(void *context, bool paused)
+{
+    agents_pause(((struct locks *)context)->agents, paused);
+}
+
 static void finish(void *context)
 {
     agents_finish(((struct locks *)context)->agents);
@@ -114,6 +119,7 @@ static const struct instrument locks = {
     .observe = observe,
     .drain = drain,
     .flush = flush,
+    .pause = pause_locks,
     .finish = finish,
     .close = close_locks,
 };

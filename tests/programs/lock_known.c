@@ -38,22 +38,11 @@ static pthread_t start(void *(*function)(void *), void *argument)
     return thread;
 }
 
-static inline __attribute__((always_inline)) int take(int reading)
-{
-    return kind == 'm'   ? pthread_mutex_lock(&mutex)
-           : kind == 'p' ? pthread_spin_lock(&spinlock)
-           : kind == 's' ? sem_wait(&semaphore)
-           : reading     ? pthread_rwlock_rdlock(&rwlock)
-                         : pthread_rwlock_wrlock(&rwlock);
-}
-
-static inline __attribute__((always_inline)) int give(void)
-{
-    return kind == 'm'   ? pthread_mutex_unlock(&mutex)
-           : kind == 'p' ? pthread_spin_unlock(&spinlock)
-           : kind == 's' ? sem_post(&semaphore)
-                         : pthread_rwlock_unlock(&rwlock);
-}
+/* Macros, so that the call site is the function that uses them. */
+#define take(reading) \
+    (kind == 'm' ? pthread_mutex_lock(&mutex) : kind == 'p' ? pthread_spin_lock(&spinlock) : kind == 's' ? sem_wait(&semaphore) : (reading) ? pthread_rwlock_rdlock(&rwlock) : pthread_rwlock_wrlock(&rwlock))
+#define give() \
+    (kind == 'm' ? pthread_mutex_unlock(&mutex) : kind == 'p' ? pthread_spin_unlock(&spinlock) : kind == 's' ? sem_post(&semaphore) : pthread_rwlock_unlock(&rwlock))
 
 enum {
     ROUNDS = 10

@@ -7,6 +7,8 @@
 enum {
     WRAPPER_CODE_SIZE = 320,
     WRAPPER_FRAME_SIZE = 256,
+    FORWARDER_CODE_SIZE = 48,
+    JUMP_LIMIT = 3,
     STRAY_LIMIT = 64,
 };
 
@@ -23,6 +25,7 @@ static u64 read_word(u64 address)
 enum {
     FIRST_SLOT = 8,
     SLOT_STEP = 16,
+    INSTRUCTION_STEP = 1,
 };
 
 static u64 plain_address(u64 return_address)
@@ -48,11 +51,20 @@ static u64 stub_target(u64 stub)
     return (u16)code == 0x25ff ? read_word(stub + 6 + (u64)(i64)(i32)(code >> 16)) : 0;
 }
 
+/* Where a `jmp rel32` that starts at `code` goes, given that it is at `address`; or 0. */
+static u64 jump_target(const u8 *code, u64 address)
+{
+    i32 distance;
+    __builtin_memcpy(&distance, code + 1, sizeof distance);
+    return *code == 0xe9 ? address + 5 + (u64)(i64)distance : 0;
+}
+
 #else
 
 enum {
     FIRST_SLOT = 8,
     SLOT_STEP = 8,
+    INSTRUCTION_STEP = 4,
 };
 
 /* Without its pointer authentication code. */
@@ -80,7 +92,33 @@ static u64 stub_target(u64 stub)
     return read_word((stub & ~UINT64_C(0xfff)) + (u64)pages * 4096 + (u64)(ldr >> 10 & 0xfff) * 8);
 }
 
+/* Where a `b` that starts at `code` goes, given that it is at `address`; or 0. */
+static u64 jump_target(const u8 *code, u64 address)
+{
+    u32 word;
+    __builtin_memcpy(&word, code, sizeof word);
+    return word >> 26 == 0x05 ? address + (u64)((i64)(i32)(word << 6) >> 4) : 0;
+}
+
 #endif
+
+/* Whether the function at `entry` is small and holds `inner`, or soon ends by jumping to one that is. */
+static bool leads_to(u64 entry, u64 inner, int jumps) // NOLINT(misc-no-recursion)
+{
+    if (inner - entry <= WRAPPER_CODE_SIZE)
+        return true;
+    entry = stub_target(entry) ?: entry;
+    if (inner - entry <= WRAPPER_CODE_SIZE)
+        return true;
+    u8 code[FORWARDER_CODE_SIZE];
+    size_t size = jumps ? agent_read_memory(code, entry, sizeof code) : 0;
+    for (size_t at = 0; at + 5 <= size; at += INSTRUCTION_STEP) {
+        u64 target = jump_target(code + at, entry + at);
+        if (target && leads_to(target, inner, jumps - 1))
+            return true;
+    }
+    return false;
+}
 
 /* Whether `outer` follows a call to a small function that holds `inner`. */
 static bool calls_wrapper(u64 outer, u64 inner)
@@ -88,7 +126,7 @@ static bool calls_wrapper(u64 outer, u64 inner)
     outer = plain_address(outer);
     inner = plain_address(inner);
     u64 target = outer >= 0x10000 ? call_target(outer) : 0;
-    return target && (inner - target <= WRAPPER_CODE_SIZE || inner - stub_target(target) <= WRAPPER_CODE_SIZE);
+    return target && leads_to(target, inner, JUMP_LIMIT);
 }
 
 /* `below` is the offset at which `return_address` was found, or 0. */

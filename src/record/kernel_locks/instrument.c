@@ -228,10 +228,15 @@ static void store_instances(struct kernel_locks *self)
     }
 }
 
+static void pause_kernel_locks(void *context, bool paused)
+{
+    SHARED_WRITE(((struct kernel_locks *)context)->probes.control->recording, !paused);
+}
+
 static void finish(void *context)
 {
     struct kernel_locks *self = context;
-    SHARED_WRITE(self->probes.control->recording, false);
+    pause_kernel_locks(self, true);
     drain(self, UINT64_MAX);
     flush(self);
     for (u32 index = 0; index < COUNT_OF(self->use_rows); index++)
@@ -250,6 +255,7 @@ static const struct instrument kernel_locks = {
     .observe = observe,
     .drain = drain,
     .flush = flush,
+    .pause = pause_kernel_locks,
     .finish = finish,
     .close = close_kernel_locks,
 };
