@@ -3,28 +3,25 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import Bench
+from harness import Bench, Command, figure
 
 SOURCE = """#include <regex>
 bool matches(const std::string &text) { return std::regex_search(text, std::regex("(a|b)+c")); }
 """
 
 
-def import_perf_data(bench: Bench) -> None:
-    (bench.folder / "regex.cc").write_text(SOURCE)
-    bench.run(["perf", "record", "-q", "--no-bpf-event", "-N", "-F", 999, "--call-graph", "dwarf,65528", "-m", "16M",
-               "clang++", "-O2", "-c", "regex.cc"])
+def import_perf_data(bench: Bench, frequency: int) -> None:
+    bench.run(["perf", "record", "-q", "--no-bpf-event", "-N", "-F", frequency, "--call-graph", "dwarf,65528",
+               "-m", "64M", "-o", "perf.data", "clang++", "-O2", "-c", "regex.cc"])
+    size = figure((bench.folder / "perf.data").stat().st_size, "B")
     ours = ["sh", "-c", '"$0" import -q -o perf.spent perf.data && "$0" report perf.spent', bench.spent]
-    both, perf = bench.race(ours, ["perf", "report", "--stdio", "--no-inline"], runs=3)
-    bench.compare("Import and report of a DWARF recording of clang", both.elapsed, "perf report --no-inline",
-                  perf.elapsed, "s", target="5x")
-    if not shutil.which("samply"):
-        bench.note("samply is not installed, so it was left out. conda-forge has it.")
-        return
-    samply = ["samply", "import", "--save-only", "-o", "samply.json.gz", "perf.data"]
-    both, bare, named = bench.race(ours, samply, [*samply, "--unstable-presymbolicate"], runs=3)
-    bench.compare("The same", both.elapsed, "samply import, with no names", bare.elapsed, "s", target="2x")
-    bench.compare("The same", both.elapsed, "samply import, with names", named.elapsed, "s")
+    peers: dict[str, Command] = {"perf report --no-inline": ["perf", "report", "--stdio", "--no-inline", "-i", "perf.data"]}
+    if shutil.which("samply"):
+        peers["samply import, which finds no names"] = ["samply", "import", "--save-only", "-o", "out.json", "perf.data"]
+    both, *theirs = bench.race(ours, *peers.values(), runs=3)
+    for peer, usage, target in zip(peers, theirs, ("5x", "2x")):
+        bench.compare(f"Import and report of clang's DWARF stacks at {frequency} Hz ({size})", both.elapsed, peer,
+                      usage.elapsed, "s", target=target)
 
 
 def read_synthetic(bench: Bench) -> None:
@@ -43,5 +40,9 @@ def read_synthetic(bench: Bench) -> None:
 
 
 def run(bench: Bench) -> None:
-    import_perf_data(bench)
+    (bench.folder / "regex.cc").write_text(SOURCE)
+    for frequency in (999, 4000):  # The second is perf's default.
+        import_perf_data(bench, frequency)
+    if not shutil.which("samply"):
+        bench.note("samply is not installed, so it was left out. conda-forge has it.")
     read_synthetic(bench)

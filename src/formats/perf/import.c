@@ -9,7 +9,8 @@
 #include "record/instrument.h"
 
 enum {
-    RECORDS_BETWEEN_FLUSHES = 4096,
+    RECORDS_BETWEEN_FLUSHES = 16384,
+    RECORDS_BETWEEN_NAMINGS = 64, /* So that names are found on other CPUs meanwhile. */
     LAST_KNOWN_RECORD = 22,
 };
 
@@ -341,6 +342,8 @@ struct error *perf_import(struct bytes file, struct recording *recording, const 
     TRY(recorder_open_instruments(importer.recorder, NULL));
     for (u64 count = 1; more; count++, more = perf_stream_next(&importer.stream, &record, &event)) {
         add_record(&importer, &record, event);
+        if (count % RECORDS_BETWEEN_NAMINGS == 0)
+            naming_update(recording->naming, recorder_run(importer.recorder));
         if (count % RECORDS_BETWEEN_FLUSHES)
             continue;
         TRY(recorder_flush(importer.recorder, importer.now));
