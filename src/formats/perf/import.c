@@ -12,6 +12,7 @@ enum {
     RECORDS_BETWEEN_FLUSHES = 16384,
     RECORDS_BETWEEN_NAMINGS = 64, /* So that names are found on other CPUs meanwhile. */
     LAST_KNOWN_RECORD = 22,
+    CACHE_LINE_SIZE = 64,
 };
 
 #define LAUNCHER "perf-exec"
@@ -135,6 +136,13 @@ static void deliver_group(struct importer *importer, struct perf_record *record,
     }
 }
 
+/* The bytes are in no cache, and the unwinder would wait for them one frame at a time. */
+static void prefetch_stack(struct bytes stack)
+{
+    for (size_t at = 0; at < stack.size; at += CACHE_LINE_SIZE)
+        __builtin_prefetch(stack.data + at);
+}
+
 static void add_sample(struct importer *importer, struct perf_record *record, u32 index)
 {
     struct raw_event *raw = &record->raw;
@@ -144,6 +152,7 @@ static void add_sample(struct importer *importer, struct perf_record *record, u3
         raw->time = importer->now += meaning->time ? importer->meanings.period_ns : 1;
     struct task *task = find_task(importer, raw);
     importer->samples++;
+    prefetch_stack(raw->sample.stack.copy.bytes);
     /* perf does not record what a late timer missed, so samples stay where they landed, as in its own report. */
     raw->sample.flags = 0;
     importer->hidden_samples += !perf_kernel_translate(&importer->kernel, &raw->sample.stack);
