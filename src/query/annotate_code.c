@@ -137,6 +137,7 @@ static void name_targets(struct listing *listing)
     struct annotation *annotation = listing->annotation;
     const struct profile *profile = listing->profile;
     const struct function *function = &profile->functions.items[annotation->function];
+    const struct module *module = &profile->modules.items[function->module];
     AUTO(map_free) MAP(u64, u32) names = {0};
     vec_each (target, &profile->code_targets)
         if (target->module == function->module)
@@ -156,6 +157,9 @@ static void name_targets(struct listing *listing)
             text = text_format("%.*s .L%u", stem, instruction->text, instruction->jump_label);
         } else if (name && step->target) {
             text = text_format("%.*s %s", stem, instruction->text, profile_text(profile, *name));
+        } else if (step->target && module->kind == MODULE_FILE) {
+            text = text_format("%.*s %s+0x%" PRIx64, stem, instruction->text, profile_text(profile, module->name),
+                               step->target);
         } else if (step->target) {
             text = text_format("%.*s 0x%" PRIx64, stem, instruction->text, step->target);
         } else if (name) {

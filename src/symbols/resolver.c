@@ -191,6 +191,11 @@ static void name_unwind_entry(struct resolver *resolver, struct extent *entry)
         symtab_each(resolver->symtab, check_for_jump, &(struct jump_search){resolver, entry});
 }
 
+static const char *stub_name(struct resolver *resolver, const struct symbol *stub)
+{
+    return keep(resolver, text_format("%s@plt", source_name(resolver, stub->name)));
+}
+
 static bool find_extent(struct resolver *resolver, u64 address, struct extent *extent)
 {
     struct symbol symbol;
@@ -198,8 +203,7 @@ static bool find_extent(struct resolver *resolver, u64 address, struct extent *e
     if (!(found && symbol.sized)) {
         struct symbol stub;
         if (plt_find(&resolver->plt, address, &stub)) {
-            const char *name = keep(resolver, text_format("%s@plt", source_name(resolver, stub.name)));
-            *extent = (struct extent){name, stub.start, stub.end};
+            *extent = (struct extent){stub_name(resolver, &stub), stub.start, stub.end};
             return true;
         }
         /* An unwind entry knows where a function ends better than a symbol with no size does. */
@@ -269,10 +273,10 @@ void resolver_boundaries(struct resolver *resolver, u64 start, u64 end, u64_vec 
 
 const char *resolver_entry_name(struct resolver *resolver, u64 address)
 {
-    struct extent extent;
-    if (!find_extent(resolver, address, &extent) || extent.start != address)
-        return NULL;
-    return extent.name ?: nameless(resolver, address);
+    struct symbol symbol;
+    if (symtab_find(resolver->symtab, address, &symbol) && symbol.start == address)
+        return source_name(resolver, symbol.name);
+    return plt_find(&resolver->plt, address, &symbol) && symbol.start == address ? stub_name(resolver, &symbol) : NULL;
 }
 
 const char *resolver_slot_name(struct resolver *resolver, u64 slot)
