@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "base/clock.h"
 #include "base/strings.h"
 #include "symbols/frame_info.h"
 #include "symbols/locate.h"
@@ -132,6 +133,19 @@ static u64 modified_ns_of(const struct stat *status)
     return (u64)status->st_mtim.tv_sec * NS_PER_S + (u64)status->st_mtim.tv_nsec;
 }
 
+/* Events arrive a little late. A time in the future comes from some other clock, and proves nothing. */
+static bool was_modified_since_mapped(const struct stat *status, const struct mapped_file *file)
+{
+    u64 now = clock_read(CLOCK_REALTIME), modified = modified_ns_of(status);
+    return file->pid && file->time && modified <= now && now - modified < excess(clock_now(), file->time);
+}
+
+static bool is_the_mapped_file(int fd, const struct mapped_file *file)
+{
+    struct stat status;
+    return locate_has_inode(fd, file) && fstat(fd, &status) == 0 && !was_modified_since_mapped(&status, file);
+}
+
 static struct binary *add_binary(struct binaries *binaries, const struct mapped_file *file, const struct image *image)
 {
     struct binary *binary = NEW(struct binary);
@@ -194,7 +208,7 @@ static struct binary *open_file(struct binaries *binaries, const struct mapped_f
         }
         struct image image = {0};
         bool copied_here = !file->pid && binaries->search.paths.sysroot;
-        if (file->build_id.size || copied_here || locate_has_inode(fd, file)) {
+        if (file->build_id.size || copied_here || is_the_mapped_file(fd, file)) {
             if (!image_open(&image, fd)) {
                 *problem = "it is not an ELF file";
                 continue;
@@ -233,7 +247,7 @@ static bool has_been_overwritten(const struct binary *binary, const struct mappe
         fstatat(file->root_fd < 0 ? AT_FDCWD : file->root_fd, path, &status, 0) < 0)
         return false;
     const struct binary_identity *identity = &binary->contents.identity;
-    return status.st_ino == binary->inode &&
+    return status.st_ino == binary->inode && !was_modified_since_mapped(&status, file) &&
            (modified_ns_of(&status) != identity->modified_ns || (u64)status.st_size != identity->size);
 }
 

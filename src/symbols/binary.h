@@ -18,6 +18,7 @@ struct mapped_file {
     int root_fd; /* The process's root directory, which outlives the process; or -1 for our own. */
     u64 device, inode, generation;
     struct bytes build_id;
+    u64 time; /* The timestamp at which it was mapped. */
 };
 
 struct binary_identity {

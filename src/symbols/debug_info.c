@@ -17,9 +17,10 @@ struct compilation {
     bool opened;
 };
 
-struct file_key {
-    Dwarf_CU *unit;
-    const char *name;
+struct unit_lines {
+    struct line_table table;
+    const char *directory;
+    const char **paths; /* By file, as they are asked for. */
 };
 
 struct debug_info {
@@ -29,7 +30,7 @@ struct debug_info {
     span_index index; /* Values index `compilations`. */
     MAP(Dwarf_CU *, struct dwarf_unit *) units;
     MAP(void *, struct position) declarations; /* By the function's entry. */
-    MAP(struct file_key, const char *) paths;
+    MAP(Dwarf_CU *, struct unit_lines *) lines;
     bool missed_split_file;
 };
 
@@ -63,7 +64,12 @@ void debug_info_free(struct debug_info *info)
         dwarf_unit_free(slot->value);
     map_free(&info->units);
     map_free(&info->declarations);
-    map_free(&info->paths);
+    map_each (slot, &info->lines) {
+        line_table_free(&slot->value->table);
+        free(slot->value->paths);
+        free(slot->value);
+    }
+    map_free(&info->lines);
     vec_free(&info->compilations);
     vec_free(&info->index);
     dwarf_file_close(&info->file);
@@ -127,38 +133,48 @@ static struct dwarf_unit *unit_of(struct debug_info *info, Dwarf_Die *die)
     return *unit;
 }
 
-static const char *full_path(struct debug_info *info, Dwarf_Die *root, const char *name)
+static struct unit_lines *lines_of(struct debug_info *info, struct compilation *compilation, Dwarf_CU *unit)
 {
-    if (!name)
+    unit = unit == compilation->body.cu ? compilation->skeleton.cu : unit;
+    struct unit_lines **known = map_at(&info->lines, unit);
+    if (*known)
+        return *known;
+    struct unit_lines *lines = *known = NEW(struct unit_lines);
+    Dwarf_Die root;
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    if (!dwarf_cu_die(unit, &root, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_formudata(dwarf_attr(&root, DW_AT_stmt_list, &attribute), &offset) != 0)
+        return lines;
+    const struct dwarf_file *file = dwarf_cu_getdwarf(unit) == info->shared.dwarf ? &info->shared : &info->file;
+    line_table_read(&lines->table, &file->lines, offset);
+    lines->paths = NEW_ARRAY(const char *, lines->table.files.count);
+    /* dwz's shared units may have no folder of their own. */
+    lines->directory = text_of(&root, DW_AT_comp_dir) ?: text_of(&compilation->skeleton, DW_AT_comp_dir);
+    return lines;
+}
+
+static const char *path_of(struct debug_info *info, struct unit_lines *lines, u64 number)
+{
+    if (number >= lines->table.files.count || !*lines->table.files.items[number].name)
         return "";
-    const char **path = map_at(&info->paths, {root->cu, name});
-    if (!*path) {
-        /* libdw has already put the unit's folder before some names, which shows if that folder is itself relative. */
-        const char *directory = text_of(root, DW_AT_comp_dir) ?: "";
-        size_t length = strlen(directory);
-        bool joined = strncmp(name, directory, length) == 0 && name[length] == '/';
-        AUTO(free) char *resolved = path_resolve(joined ? NULL : directory, name);
-        *path = keep(info, resolved);
+    if (!lines->paths[number]) {
+        const struct line_file *file = &lines->table.files.items[number];
+        AUTO(free) char *within_unit = path_resolve(file->directory, file->name);
+        AUTO(free) char *path = path_resolve(lines->directory, within_unit);
+        lines->paths[number] = keep(info, path);
     }
-    return *path;
+    return lines->paths[number];
 }
 
 /* The path that DW_AT_decl_file or DW_AT_call_file gives, which counts in the unit that holds the attribute. */
 static const char *file_of(struct debug_info *info, struct compilation *compilation, Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
-    Dwarf_Word index;
-    Dwarf_Die root = compilation->skeleton;
-    Dwarf_Files *files;
-    if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &index) != 0 ||
-        (attribute.cu != compilation->body.cu &&
-         !dwarf_cu_die(attribute.cu, &root, NULL, NULL, NULL, NULL, NULL, NULL)) ||
-        dwarf_getsrcfiles(&root, &files, NULL) != 0)
+    Dwarf_Word number;
+    if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) != 0)
         return "";
-    const char *path = dwarf_filesrc(files, index, NULL, NULL);
-    /* dwz's shared units have no folder of their own. */
-    Dwarf_Die *home = dwarf_hasattr(&root, DW_AT_comp_dir) ? &root : &compilation->skeleton;
-    return path && strcmp(path, "???") != 0 ? full_path(info, home, path) : "";
+    return path_of(info, lines_of(info, compilation, attribute.cu), number);
 }
 
 static const char *linkage_name_of(Dwarf_Die *die)
@@ -243,15 +259,16 @@ void debug_info_find(struct debug_info *info, u64 address, position_vec *chain)
     struct compilation *compilation = compilation_at(info, address);
     if (!compilation)
         return;
-    Dwarf_Line *row = dwarf_getsrc_die(&compilation->skeleton, address);
-    int line = 0;
-    dwarf_lineno(row, &line);
-    const char *file = full_path(info, &compilation->skeleton, dwarf_linesrc(row, NULL, NULL));
+    struct unit_lines *lines = lines_of(info, compilation, compilation->skeleton.cu);
+    size_t following;
+    const struct line_row *row = line_table_find(&lines->table, address, &following);
+    const char *file = row ? path_of(info, lines, row->file) : "";
+    u32 line = row ? row->line : 0;
 
     struct dwarf_unit *unit = unit_of(info, &compilation->body);
     const struct dwarf_scope *scope = dwarf_unit_function(unit, address);
     if (!scope) {
-        vec_push(chain, {.function = "", .declared_file = "", .file = file, .line = (u32)line});
+        vec_push(chain, {.function = "", .declared_file = "", .file = file, .line = line});
         return;
     }
     const struct address_span *inlined = spans_find(&scope->inlined, address);
@@ -261,21 +278,14 @@ void debug_info_find(struct debug_info *info, u64 address, position_vec *chain)
         Dwarf_Die die = scope->die;
         struct position position = declaration_of(info, compilation, die);
         position.file = file;
-        position.line = (u32)line;
+        position.line = line;
         vec_push(chain, position);
         if (!scope->caller)
             break;
         file = file_of(info, compilation, &die, DW_AT_call_file);
-        line = (int)number_of(&die, DW_AT_call_line);
+        line = number_of(&die, DW_AT_call_line);
     }
     reverse(&chain->items[first], vec_last(chain));
-}
-
-static u64 row_address(Dwarf_Lines *rows, size_t index)
-{
-    Dwarf_Addr address = UINT64_MAX;
-    dwarf_lineaddr(dwarf_onesrcline(rows, index), &address);
-    return address;
 }
 
 static void add_within(u64_vec *addresses, u64 address, u64 start, u64 end)
@@ -287,20 +297,13 @@ static void add_within(u64_vec *addresses, u64 address, u64 start, u64 end)
 void debug_info_boundaries(struct debug_info *info, u64 start, u64 end, u64_vec *addresses)
 {
     struct compilation *compilation = compilation_at(info, start);
-    Dwarf_Lines *rows;
-    size_t count;
-    if (!compilation || dwarf_getsrclines(&compilation->skeleton, &rows, &count) != 0)
+    if (!compilation)
         return;
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (row_address(rows, middle) <= start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < count && row_address(rows, low) < end; low++)
-        vec_push(addresses, row_address(rows, low));
+    size_t following = 0;
+    const struct line_row *row =
+        line_table_find(&lines_of(info, compilation, compilation->skeleton.cu)->table, start, &following);
+    for (; following && row[1].address < end; following--)
+        vec_push(addresses, (++row)->address);
     const struct dwarf_scope *function = dwarf_unit_function(unit_of(info, &compilation->body), start);
     if (!function)
         return;

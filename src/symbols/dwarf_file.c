@@ -6,8 +6,22 @@
 
 #include "base/parallel.h"
 
-static const char *const needed[] = {"info", "abbrev", "str",      "line",       "line_str",
-                                     "addr", "ranges", "rnglists", "str_offsets"};
+enum needed_section {
+    SECTION_INFO,
+    SECTION_LINE,
+    SECTION_STR,
+    SECTION_LINE_STR,
+};
+
+static const char *const needed[] = {[SECTION_INFO] = "info",
+                                     [SECTION_LINE] = "line",
+                                     [SECTION_STR] = "str",
+                                     [SECTION_LINE_STR] = "line_str",
+                                     "abbrev",
+                                     "addr",
+                                     "ranges",
+                                     "rnglists",
+                                     "str_offsets"};
 
 enum {
     NAMES_SECTION = 1,
@@ -58,7 +72,7 @@ static void prepare_section(void *context, size_t index, UNUSED unsigned worker)
     struct preparation *preparation = context;
     struct bytes contents = image_debug_section(preparation->image, needed[index], &preparation->buffers[index]);
     /* libdw trusts that the last string ends. */
-    bool strings = strcmp(needed[index], "str") == 0 || strcmp(needed[index], "line_str") == 0;
+    bool strings = index == SECTION_STR || index == SECTION_LINE_STR;
     while (strings && contents.size && contents.data[contents.size - 1])
         contents.size--;
     preparation->contents[index] = contents;
@@ -76,6 +90,7 @@ bool dwarf_file_open(struct dwarf_file *file, const struct image *image)
         vec_append(&file->buffers, preparation.buffers[i].items, preparation.buffers[i].count);
         vec_free(&preparation.buffers[i]);
     }
+    file->lines = (struct line_sections){contents[SECTION_LINE], contents[SECTION_LINE_STR], contents[SECTION_STR]};
     file->outline = outline_new(image, contents);
     file->elf = elf_memory(file->outline, sizeof(struct outline));
     for (size_t i = 0; i < COUNT_OF(needed); i++) {

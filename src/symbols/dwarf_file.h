@@ -4,9 +4,11 @@
 #include <elfutils/libdw.h>
 
 #include "symbols/image.h"
+#include "symbols/line_table.h"
 
 struct dwarf_file {
     Dwarf *dwarf;
+    struct line_sections lines;
     Elf *elf;
     void *outline;
     image_buffers buffers;

@@ -5,12 +5,15 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
 #include "base/file.h"
 
@@ -44,20 +47,34 @@ int locate_in_root(int root_fd, const char *path)
     return handle < 0 ? -1 : open_formatted("/proc/self/fd/%d", handle);
 }
 
-/* On a stacked file system, stat and the kernel's account of a mapping may differ. So map it, and ask the same way. */
-static u64 inode_when_mapped(int fd)
+/* On btrfs and overlayfs, stat and the kernel's account of a mapping differ. So map it, and ask in the same way. */
+static bool identify_mapped(int fd, struct stat *status)
 {
     void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
     if (page == MAP_FAILED)
-        return 0;
+        return false;
     AUTO(vec_free) u8_vec maps = {0};
     char start[32];
     (void)snprintf(start, sizeof start, "\n%08" PRIxPTR "-", (uintptr_t)page);
-    const char *field = file_read(&maps, "/proc/self/maps") ? strstr((char *)maps.items, start) : NULL;
+    char *field = file_read(&maps, "/proc/self/maps") ? strstr((char *)maps.items, start) : NULL;
     munmap(page, 1);
-    for (int skipped = 0; field && skipped < 4; skipped++)
+    /* RANGE PERMISSIONS OFFSET MAJOR:MINOR INODE */
+    for (int skipped = 0; field && skipped < 3; skipped++)
         field = strchr(field + 1, ' ');
-    return field ? strtoull(field, NULL, 10) : 0;
+    if (!field)
+        return false;
+    u32 major_number = (u32)strtoul(field, &field, 16);
+    status->st_dev = makedev(major_number, (u32)strtoul(field + 1, &field, 16));
+    status->st_ino = strtoull(field, NULL, 10);
+    return true;
+}
+
+static bool is_same_inode(int fd, const struct stat *status, const struct mapped_file *file)
+{
+    /* For an overlay, a perf event may give the device of the layer beneath, which nothing else reveals. */
+    struct statfs system;
+    return status->st_ino == file->inode && (status->st_dev == file->device || !file->device ||
+                                             (fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC));
 }
 
 bool locate_has_inode(int fd, const struct mapped_file *file)
@@ -65,7 +82,8 @@ bool locate_has_inode(int fd, const struct mapped_file *file)
     struct stat status;
     if (!file->inode)
         return true;
-    if (fstat(fd, &status) < 0 || (status.st_ino != file->inode && inode_when_mapped(fd) != file->inode))
+    if (fstat(fd, &status) < 0 ||
+        !(is_same_inode(fd, &status, file) || (identify_mapped(fd, &status) && is_same_inode(fd, &status, file))))
         return false;
     /* A new file often takes the inode of the one that it replaces, but not its generation. */
     long generation = 0;

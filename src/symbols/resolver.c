@@ -199,18 +199,16 @@ static const char *stub_name(struct resolver *resolver, const struct symbol *stu
 static bool find_extent(struct resolver *resolver, u64 address, struct extent *extent)
 {
     struct symbol symbol;
+    if (plt_find(&resolver->plt, address, &symbol)) {
+        *extent = (struct extent){stub_name(resolver, &symbol), symbol.start, symbol.end};
+        return true;
+    }
     bool found = symtab_find(resolver->symtab, address, &symbol);
-    if (!(found && symbol.sized)) {
-        struct symbol stub;
-        if (plt_find(&resolver->plt, address, &stub)) {
-            *extent = (struct extent){stub_name(resolver, &stub), stub.start, stub.end};
-            return true;
-        }
-        /* An unwind entry knows where a function ends better than a symbol with no size does. */
-        if (find_unwind_entry(resolver, address, extent) && !(found && symbol.start >= extent->start)) {
-            name_unwind_entry(resolver, extent);
-            return true;
-        }
+    /* An unwind entry knows where a function ends better than a symbol with no size does. */
+    if (!(found && symbol.sized) && find_unwind_entry(resolver, address, extent) &&
+        !(found && symbol.start >= extent->start)) {
+        name_unwind_entry(resolver, extent);
+        return true;
     }
     *extent =
         found ? (struct extent){source_name(resolver, symbol.name), symbol.start, symbol.end} : (struct extent){0};
@@ -274,9 +272,11 @@ void resolver_boundaries(struct resolver *resolver, u64 start, u64 end, u64_vec 
 const char *resolver_entry_name(struct resolver *resolver, u64 address)
 {
     struct symbol symbol;
-    if (symtab_find(resolver->symtab, address, &symbol) && symbol.start == address)
-        return source_name(resolver, symbol.name);
-    return plt_find(&resolver->plt, address, &symbol) && symbol.start == address ? stub_name(resolver, &symbol) : NULL;
+    if (plt_find(&resolver->plt, address, &symbol))
+        return symbol.start == address ? stub_name(resolver, &symbol) : NULL;
+    return symtab_find(resolver->symtab, address, &symbol) && symbol.start == address
+               ? source_name(resolver, symbol.name)
+               : NULL;
 }
 
 const char *resolver_slot_name(struct resolver *resolver, u64 slot)

@@ -72,6 +72,13 @@ def test_names_through_every_source(spent, program):
     assert_fully_named(spent.record(program("inlined"), 200))
 
 
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_discarded_code_lends_no_lines(spent, program, linker):
+    binary = program("discarded", "-ffunction-sections", "-Wl,--gc-sections", f"-fuse-ld={linker}")
+    rows = spent.record(binary).table("annotate", "holder")
+    assert {Path(row["file"]).name for row in rows} == {"inlined.c"}
+
+
 def test_started_through_the_loader(spent, program):
     binary = program("inlined")
     assert_fully_named(spent.record(re.search(r"interpreter: (.*)]", tool("readelf", "-l", binary))[1], binary))
@@ -176,6 +183,16 @@ def test_a_replaced_program_keeps_its_own_names(spent, program, tmp_path, identi
 
 
 @SAMPLING
+def test_a_brief_program_never_takes_its_successors_names(spent, program, tmp_path):
+    copy(program("inlined", "-Wl,--build-id=none", "-DHOLDER=before"), tmp_path, "prog")
+    copy(program("inlined", "-Wl,--build-id=none", "-DHOLDER=never_ran"), tmp_path, "other").chmod(0o666)
+    (tmp_path / "prog").chmod(0o777)
+    recording = spent.record("sh", "-c", "sleep 0.1; ./prog 5; cat other > prog", options=["-F", 4000])
+    counts = holder_samples(recording)
+    assert "never_ran" not in counts and ("before" in counts or "replaced" in recording.result.stderr)
+
+
+@SAMPLING
 def test_a_program_that_is_deleted_as_it_starts(spent, program, tmp_path):
     copy(program("inlined"), tmp_path, "prog")
     assert_hot(spent.record("sh", "-c", "exec 3< prog; rm prog; /proc/self/fd/3 400"), "holder")
@@ -209,6 +226,14 @@ def test_libraries_that_take_turns_at_one_address(spent, program):
     report = recording.report("--no-inline")
     for name in ("one", "two"):
         assert report.one(function=name, module=f"lib{name}.so")["self_s"] == pytest.approx(0.12, abs=0.04)
+
+
+@pytest.mark.guest_only("arm64-icount")
+@pytest.mark.parametrize("flags", ["-g", "-mbranch-protection=standard -Wl,-z,force-bti,-z,pac-plt"])
+def test_arm64_stubs(spent, program, flags):
+    recording = spent.record(program("variants", "-O3", "-fno-builtin", *flags.split()))
+    assert_hot(recording, "cloned", "chosen_variant", "sizeless", "toascii@plt")
+    assert not [name for name in holder_samples(recording) if name.startswith("variants+0x")]
 
 
 @pytest.mark.parametrize("flags", ["-g", "-g0", "-fuse-ld=lld", "-fuse-ld=mold", "-fcf-protection -Wl,-z,ibtplt"])
