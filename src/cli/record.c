@@ -126,6 +126,8 @@ static struct error *run(struct invocation *invocation)
     int status = 0;
     AUTO(error_free) struct error *error = record(&session, settings, &status);
     if (error) {
+        if (session.could_not_run && error->code == ENOENT)
+            error = command_suggest(error, options->command[0]);
         /* At once, since the program may run on for a long time. */
         print_error(error);
         invocation->status = !session.could_not_run  ? STATUS_RECORDER_FAILURE
