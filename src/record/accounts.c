@@ -14,7 +14,7 @@ void accounts_switch(struct recorder *recorder, struct live_thread *thread, u64 
         return;
     time = max_u64(time, thread->state_since);
     waits_end(recorder, thread, time);
-    thread_clock_switch(&thread->clock, time, state == STATE_RUNNING);
+    thread_clock_switch(&thread->clock, time, state);
     thread->has_run |= state == STATE_RUNNING;
     thread->state = state;
     thread->state_since = time;

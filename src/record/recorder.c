@@ -1,5 +1,4 @@
 #include "base/clock.h"
-#include "collect/procfs.h"
 #include "record/state.h"
 #include "record/wait_names.h"
 
@@ -35,6 +34,7 @@ void recorder_free(struct recorder *recorder)
     wait_names_free(recorder->wait_names);
     vec_free(&recorder->instruments);
     vec_free(&recorder->pause_changes);
+    vec_free(&recorder->sightings);
     vec_free(&recorder->frames);
     vec_free(&recorder->event_rows);
     map_free(&recorder->folded);
@@ -68,35 +68,6 @@ static void add_sample(struct recorder *recorder, struct live_thread *thread, co
     vec_push(&recorder->profile->samples, {recorder_time(recorder, event->time), thread->row, stack,
                                            (u16)min_u64(max_u64(sample->periods, 1), UINT16_MAX), (u16)event->cpu,
                                            (u16)accounts_event_row(recorder, sample->event), sample->flags});
-}
-
-/* Exits, switches and mappings may all have gone missing, so /proc has the last word. */
-static void recover(struct recorder *recorder, const struct raw_event *event)
-{
-    for (size_t i = recorder->live_threads.count; i-- > 0;) {
-        struct live_thread *thread = recorder->live_threads.items[i];
-        struct task_status status;
-        if (!thread->process->pid)
-            continue;
-        bool alive = procfs_status(thread->process->pid, thread->tid, &status);
-        bool as_known = alive && thread->state == STATE_BLOCKED && procfs_state(&status) == STATE_BLOCKED;
-        if (!as_known || thread->state_since + NS_PER_S > event->lost.since)
-            accounts_switch(recorder, thread, event->lost.since, STATE_UNKNOWN);
-        if (alive) {
-            accounts_switch(recorder, thread, event->time, procfs_state(&status));
-            programs_rescan(recorder, thread->process, event->time);
-        }
-    }
-}
-
-static void add_loss(struct recorder *recorder, const struct raw_event *event)
-{
-    u64 start = recorder_time(recorder, event->lost.since);
-    recorder_tally(recorder, "lost.records", event->lost.records);
-    vec_push(&recorder->profile->markers,
-             {start, excess(recorder_time(recorder, event->time), start), recorder->run, .kind = MARKER_LOST});
-    if (event->lost.tasks_or_maps && recorder->live)
-        recover(recorder, event);
 }
 
 static void apply_to_thread(struct recorder *recorder, const struct raw_event *event)
@@ -174,7 +145,7 @@ static void deliver(void *context, const struct raw_event *event)
         programs_map(recorder, event);
         break;
     case RAW_LOST:
-        add_loss(recorder, event);
+        losses_add(recorder, event);
         break;
     default:
         apply_to_thread(recorder, event);
@@ -201,8 +172,10 @@ u64 recorder_drain(struct recorder *recorder, bool last)
     /* First, so that a pause that the program asked for is known before the samples that follow it. */
     if (recorder->recording->options->itt)
         CALL_INSTRUMENTS(recorder, drain, recorder->latest);
+    losses_look(recorder);
     u64 known = source->kind->drain(source, &sink, last);
     reach(recorder, known);
+    losses_recover(recorder, known);
     waits_probe(recorder, known);
     programs_find_arguments(recorder);
     CALL_INSTRUMENTS(recorder, drain, known);

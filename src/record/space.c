@@ -118,7 +118,9 @@ struct mapping *space_find(struct space *space, u64 time, u64 address)
 
 static bool file_covers(const struct mapping *mapping, u64 address)
 {
-    return mapping->binary && binary_covers(mapping->binary, address - mapping->region.bias);
+    const struct code_region *code = &mapping->region;
+    return mapping->binary &&
+           ((code->start <= address && address < code->end) || binary_covers(mapping->binary, address - code->bias));
 }
 
 struct mapping *space_find_data(struct space *space, u64 time, u64 address)

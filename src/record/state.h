@@ -91,6 +91,14 @@ struct recorder {
     u64 stack_ends[STACK_END_COUNT];                  /* Not yet tallied. */
     u32_vec event_rows;                               /* By event, from 1. */
 
+    bool needs_look; /* Records about tasks have been lost. */
+    u64 last_look;
+    VEC(struct sighting {
+        struct live_thread *thread;
+        bool alive;
+        enum thread_state state;
+    }) sightings;
+
     struct wait_names *wait_names;
     u64 last_probe, probe_gap; /* Of /proc, for blocked threads. */
     size_t next_probed;
@@ -147,6 +155,12 @@ void accounts_settle(struct recorder *recorder, struct live_thread *thread, u64 
 void accounts_set_paused(struct recorder *recorder, u64 time, bool paused);
 /* Gives ended threads the time that wait4 knows of and their clocks missed. */
 void accounts_reconcile(struct recorder *recorder, u64 reaped_cpu_ns);
+
+/* losses.c: what dropped records leave unknown is marked so, and then learnt again from /proc. */
+void losses_add(struct recorder *recorder, const struct raw_event *event);
+/* Before a drain, and after it: what the look showed holds only where no event has said more. */
+void losses_look(struct recorder *recorder);
+void losses_recover(struct recorder *recorder, u64 known);
 
 /* stacks.c: raw stacks become rows. `thread` may be NULL. `end` is left alone if nothing was unwound. */
 u32 stacks_intern(struct recorder *recorder, struct live_process *process, struct live_thread *thread, u64 time,

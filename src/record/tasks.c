@@ -72,7 +72,7 @@ void tasks_end(struct recorder *recorder, struct live_thread *thread, u64 time)
     thread->end = time = max_u64(time, thread->state_since);
     waits_end(recorder, thread, time);
     accounts_settle(recorder, thread, time);
-    thread_clock_switch(&thread->clock, time, false);
+    thread_clock_switch(&thread->clock, time, STATE_BLOCKED);
     vec_free(&thread->last_stack);
     /* An end of 0 would mean that it never ended. */
     u64 end = max_u64(recorder_time(recorder, time), 1);

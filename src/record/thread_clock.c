@@ -12,8 +12,11 @@ static u64 estimate(const struct thread_clock *clock, u64 time)
     return clock->last.cpu_ns + clock->ran_ns + turn_so_far(clock, time);
 }
 
-void thread_clock_switch(struct thread_clock *clock, u64 time, bool running)
+void thread_clock_switch(struct thread_clock *clock, u64 time, enum thread_state state)
 {
+    bool running = state == STATE_RUNNING;
+    clock->blind = state == STATE_UNKNOWN;
+    clock->was_blind |= clock->blind;
     clock->ran_ns += turn_so_far(clock, time);
     clock->turns += running;
     clock->running_since = running ? time : 0;
@@ -28,11 +31,12 @@ void thread_clock_read(struct thread_clock *clock, u64 time, struct raw_clock re
         clock->needs_origin = false;
     }
     u64 cpu_ns = excess(reading.cpu_ns, clock->origin.cpu_ns);
-    if (polled)
+    if (polled && !clock->was_blind)
         clock->unseen_ns += excess(cpu_ns, expected);
     /* The scheduler brings a running thread's clock up to date only at ticks. */
     clock->ran_ns = polled && clock->running_since ? min_u64(excess(expected, cpu_ns), LONGEST_TICK_NS) : 0;
     clock->turns = 0;
+    clock->was_blind = clock->blind;
     if (clock->running_since)
         clock->running_since = time;
     clock->last = (struct raw_clock){cpu_ns, excess(reading.runnable_ns, clock->origin.runnable_ns),

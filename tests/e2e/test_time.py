@@ -111,7 +111,7 @@ def test_self_time_is_the_same_without_stacks(spent, program):
 def test_a_run_too_short_to_sample(spent):
     recording = spent.record("true", options=["-F", 1])
     assert 0 < recording.report().total() < 0.05
-    assert re.search(r"too (short|brief)", recording.result.stderr)
+    assert "sampl" in recording.result.stderr.split("•", 1)[1]
 
 
 @counted

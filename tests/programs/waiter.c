@@ -47,8 +47,6 @@ __attribute__((noipa)) static void on_semaphore(void)
 
 __attribute__((noipa)) static void on_child(void)
 {
-    if (fork() == 0)
-        _exit(usleep(WAIT_US));
     TIMED(wait(NULL));
 }
 
@@ -79,6 +77,8 @@ int main(void)
     on_pipe();
     on_socket(server);
     on_semaphore();
+    if (fork() == 0)
+        _exit(usleep(WAIT_US));
     on_child();
     return pthread_join(thread, NULL);
 }

@@ -254,9 +254,7 @@ static struct error *open_side_band(struct bpf_source *source, struct perf_ring 
     /* Each record wakes spent, so that a brief program's files are opened before they can be deleted. */
     TRY(perf_ring_open(ring, SIDE_BAND_BYTES, 1, source->base.fd));
     vec_push(&source->streams, &ring->stream);
-    vec_push(&source->fds, -1);
-    TRY(perf_open(&ring->layout, target, -1, vec_last(&source->fds)));
-    return perf_redirect(*vec_last(&source->fds), ring->fd);
+    return perf_open_into(&ring->layout, target, ring->fd, &source->fds);
 }
 
 static void add_ring(struct bpf_source *source, struct ring_stream *stream, const struct ring_array *rings, u32 cpu)

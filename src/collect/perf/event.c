@@ -102,6 +102,14 @@ struct error *perf_redirect(int fd, int ring_fd)
     return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) < 0 ? error_errno("cannot share a perf buffer") : NULL;
 }
 
+struct error *perf_open_into(const struct perf_event_attr *attr, struct perf_target target, int ring_fd, fd_vec *fds)
+{
+    int fd;
+    TRY(perf_open(attr, target, -1, &fd));
+    vec_push(fds, fd);
+    return perf_redirect(fd, ring_fd);
+}
+
 struct error *perf_cpus(u32_vec *cpus)
 {
     AUTO(vec_free) u8_vec text = {0};

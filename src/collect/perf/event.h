@@ -39,6 +39,9 @@ MUST_USE struct error *perf_shared_target(const struct source_request *request, 
 /* Sends the event's records to the ring that `ring_fd` owns. */
 MUST_USE struct error *perf_redirect(int fd, int ring_fd);
 
+/* Opens and redirects an event, and adds it to `fds`. */
+MUST_USE struct error *perf_open_into(const struct perf_event_attr *attr, struct perf_target target, int ring_fd, fd_vec *fds);
+
 /* The CPUs that are online, in order. */
 MUST_USE struct error *perf_cpus(u32_vec *cpus);
 

@@ -18,10 +18,12 @@ enum {
     POLL_INTERVAL_MS = 100,
 };
 
+/* Apart, so that no flood of samples or switches pushes out a mapping, and only tasks and mappings wake spent. */
+enum { SAMPLES, SWITCHES, SIDE_BAND, RING_COUNT };
+
 struct perf_cpu {
-    struct perf_ring samples, side_band; /* Apart, so that a flood of samples cannot push out a mapping. */
-    u32 running;                         /* A tid. */
-    u64 since;
+    struct perf_ring rings[RING_COUNT];
+    u64 since; /* When the running thread's turn began. */
     u64 next_due; /* When the running thread's timer should fire, or 0. */
 };
 
@@ -87,17 +89,21 @@ static void judge_lateness(struct perf_source *source, struct perf_cpu *cpu, str
 
 static void begin_turn(struct perf_source *source, struct perf_cpu *cpu, const struct raw_event *cause)
 {
-    cpu->running = cause->tid;
     cpu->since = cause->time;
     cpu->next_due = 0;
     forward(source,
             &(struct raw_event){RAW_SWITCH, cause->time, cause->pid, cause->tid, cause->cpu, .state = STATE_RUNNING});
 }
 
+static struct perf_cpu *cpu_of(const struct perf_source *source, const struct perf_ring *ring)
+{
+    return &source->cpus[((const u8 *)ring - (const u8 *)source->cpus) / sizeof(struct perf_cpu)];
+}
+
 static void handle_sample_ring(void *context, struct perf_ring *ring, struct perf_record *record)
 {
     struct perf_source *source = context;
-    struct perf_cpu *cpu = (struct perf_cpu *)ring;
+    struct perf_cpu *cpu = cpu_of(source, ring);
     struct raw_event *event = &record->raw;
     const u32 *number = map_find(&source->numbers, record->id);
     if (record->type == PERF_RECORD_THROTTLE)
@@ -125,7 +131,7 @@ static void handle_sample_ring(void *context, struct perf_ring *ring, struct per
 static void handle_side_band(void *context, struct perf_ring *ring, struct perf_record *record)
 {
     struct perf_source *source = context;
-    struct perf_cpu *cpu = (struct perf_cpu *)((u8 *)ring - offsetof(struct perf_cpu, side_band));
+    struct perf_cpu *cpu = cpu_of(source, ring);
     struct raw_event *event = &record->raw;
     if (!record->is_raw || !identify(source, event))
         return;
@@ -187,15 +193,15 @@ static struct error *watch(struct perf_source *source, struct perf_target target
     for (size_t i = 0; i < source->cpu_numbers.count; i++) {
         struct perf_cpu *cpu = &source->cpus[i];
         target.cpu = source->cpu_numbers.items[i];
-        struct perf_event_attr attr = cpu->side_band.layout;
-        set_scope(source, &attr, true);
-        vec_push(&source->fds, -1);
-        TRY(perf_open(&attr, target, -1, vec_last(&source->fds)));
-        TRY(perf_redirect(*vec_last(&source->fds), cpu->side_band.fd));
+        for (size_t kind = SWITCHES; kind <= SIDE_BAND; kind++) {
+            struct perf_event_attr attr = cpu->rings[kind].layout;
+            set_scope(source, &attr, true);
+            TRY(perf_open_into(&attr, target, cpu->rings[kind].fd, &source->fds));
+        }
         int leader = -1;
-        TRY(open_event(source, &source->clock, 0, target, &cpu->samples, &leader));
+        TRY(open_event(source, &source->clock, 0, target, &cpu->rings[SAMPLES], &leader));
         for (u32 event = 0; event < source->request->events.count; event++)
-            TRY(open_event(source, &source->request->events.items[event], event + 1, target, &cpu->samples, &leader));
+            TRY(open_event(source, &source->request->events.items[event], event + 1, target, &cpu->rings[SAMPLES], &leader));
     }
     return NULL;
 }
@@ -292,10 +298,9 @@ static u64 drain(struct source *base, const struct raw_sink *sink, bool last)
 
 static void close_rings(struct perf_source *source)
 {
-    for (size_t i = 0; source->cpus && i < source->cpu_numbers.count; i++) {
-        perf_ring_close(&source->cpus[i].samples);
-        perf_ring_close(&source->cpus[i].side_band);
-    }
+    for (size_t i = 0; source->cpus && i < source->cpu_numbers.count; i++)
+        for (size_t kind = 0; kind < RING_COUNT; kind++)
+            perf_ring_close(&source->cpus[i].rings[kind]);
     source->streams.count = 0;
 }
 
@@ -348,20 +353,20 @@ static struct error *open_rings_of_size(struct perf_source *source, size_t size)
     /* A ring must hold a few samples, each of which takes the whole size that was asked for. */
     if (source->request->stacks)
         source->layout.sample_stack_user = (u32)min_u64(STACK_COPY_BYTES, size / 4);
-    size_t side_band_size = min_u64(max_u64(size / 16, SMALLEST_RING_BYTES), 1 << 20);
-    size_t sample_size = source->request->stacks ? size : side_band_size;
+    size_t small = max_u64(size / 32, SMALLEST_RING_BYTES);
+    size_t sizes[] = {source->request->stacks ? size : small, source->request->stacks ? 2 * small : size / 2, small};
+    struct perf_event_attr layouts[] = {source->layout, perf_dummy_attr(), perf_side_band_attr()};
+    layouts[SWITCHES].context_switch = true;
     for (size_t i = 0; i < source->cpu_numbers.count; i++) {
-        struct perf_cpu *cpu = &source->cpus[i];
-        u32 number = source->cpu_numbers.items[i];
-        cpu->samples = (struct perf_ring){
-            .cpu = number, .layout = source->layout, .handle = handle_sample_ring, .context = source};
-        cpu->side_band = (struct perf_ring){
-            .cpu = number, .layout = perf_side_band_attr(), .handle = handle_side_band, .context = source};
-        cpu->side_band.layout.context_switch = true;
-        TRY(perf_ring_open(&cpu->samples, sample_size, (u32)sample_size / 4, source->base.fd));
-        TRY(perf_ring_open(&cpu->side_band, side_band_size, 1, source->base.fd));
-        vec_push(&source->streams, &cpu->samples.stream);
-        vec_push(&source->streams, &cpu->side_band.stream);
+        for (size_t kind = 0; kind < RING_COUNT; kind++) {
+            struct perf_ring *ring = &source->cpus[i].rings[kind];
+            *ring = (struct perf_ring){.cpu = source->cpu_numbers.items[i],
+                                       .layout = layouts[kind],
+                                       .handle = kind == SAMPLES ? handle_sample_ring : handle_side_band,
+                                       .context = source};
+            TRY(perf_ring_open(ring, sizes[kind], kind == SIDE_BAND ? 1 : (u32)sizes[kind] / 4, source->base.fd));
+            vec_push(&source->streams, &ring->stream);
+        }
     }
     return NULL;
 }
