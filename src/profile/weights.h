@@ -88,7 +88,7 @@ static inline u64 state_interval_end(const struct profile *profile, const struct
 /* The thread's interval that holds `time`, or the nearest. With none at all, it is the end of the thread's rows. */
 const struct state_interval *state_interval_at(const struct states *states, u32 thread, u64 time);
 
-/* Whether the thread's switches say anything of when it ran. */
+/* Whether the thread's switches say when it ran. A source that polls only sees when it is blocked. */
 bool thread_has_switches(const struct states *states, u32 thread);
 
 /* Asks for huge pages under a large array that is about to be filled. Page faults would cost more than the filling. */

@@ -8,25 +8,42 @@
 
 struct blocked_interval {
     u64 start, length;
-    u32 row; /* The wait that describes it. */
+    u32 row;   /* The wait that describes it. */
+    bool seen; /* It is one wait, as opposed to time that the clocks imply. */
 };
 
 struct blocked_thread {
     const struct weighing *weighing;
     u32 thread;
-    bool exact; /* Each interval is one wait, as opposed to all that lies between two clock readings. */
+    bool any_seen;
     VEC(struct blocked_interval) intervals;
     struct lenders lenders;
     u64 longest_borrower;
 };
 
-static void find_intervals_in_states(struct blocked_thread *blocked)
+static u64 time_in_state(const struct blocked_thread *blocked, enum thread_state state)
 {
     const struct states *states = &blocked->weighing->weights->states;
+    u64 time = 0;
+    thread_each (interval, states, blocked->thread)
+        if (interval->state == state)
+            time += state_interval_end(blocked->weighing->profile, states, blocked->thread, interval) - interval->start;
+    return time;
+}
+
+/* Polling misses some of the blocked time that the clocks imply. That lies where the state is unknown. */
+static void find_intervals_in_states(struct blocked_thread *blocked, u64 seen)
+{
+    const struct states *states = &blocked->weighing->weights->states;
+    struct divider missed = {.total = excess(blocked->weighing->weights->times[blocked->thread].blocked, seen)};
+    missed.shares = missed.total ? time_in_state(blocked, STATE_UNKNOWN) : 0;
     thread_each (interval, states, blocked->thread) {
-        u64 end = state_interval_end(blocked->weighing->profile, states, blocked->thread, interval);
+        u64 length =
+            state_interval_end(blocked->weighing->profile, states, blocked->thread, interval) - interval->start;
         if (interval->state == STATE_BLOCKED)
-            vec_push(&blocked->intervals, {interval->start, end - interval->start, NO_ROW});
+            vec_push(&blocked->intervals, {interval->start, length, NO_ROW, true});
+        else if (interval->state == STATE_UNKNOWN && missed.total)
+            vec_push(&blocked->intervals, {interval->start, divider_next(&missed, length), NO_ROW, false});
     }
 }
 
@@ -41,11 +58,11 @@ static void find_intervals_in_clocks(struct blocked_thread *blocked)
         clock.time = at < clocks.count ? max_u64(clock.time, last.time) : max_u64(thread->end, last.time);
         u64 awake = saturating_add(excess(clock.cpu_ns, last.cpu_ns), excess(clock.runnable_ns, last.runnable_ns));
         if (clock.time - last.time > awake)
-            vec_push(&blocked->intervals, {last.time, clock.time - last.time - awake, NO_ROW});
+            vec_push(&blocked->intervals, {last.time, clock.time - last.time - awake, NO_ROW, false});
         last = clock;
     }
     if (!blocked->intervals.count)
-        vec_push(&blocked->intervals, {thread->start, thread->end - thread->start, NO_ROW});
+        vec_push(&blocked->intervals, {thread->start, thread->end - thread->start, NO_ROW, false});
 }
 
 static void match_rows(struct blocked_thread *blocked)
@@ -58,7 +75,8 @@ static void match_rows(struct blocked_thread *blocked)
         u64 start = max_u64(wait->start, profile->threads.items[blocked->thread].start);
         size_t found = vec_partition(&blocked->intervals, interval, interval->start + interval->length <= start);
         u64 speaks_for = max_u64(wait->odds, 1);
-        if (blocked->exact && found < blocked->intervals.count && blocked->intervals.items[found].start <= start) {
+        if (found < blocked->intervals.count && blocked->intervals.items[found].seen &&
+            blocked->intervals.items[found].start <= start) {
             blocked->intervals.items[found].row = waits.rows[at];
             speaks_for--;
         }
@@ -66,7 +84,7 @@ static void match_rows(struct blocked_thread *blocked)
         longest = speaks_for ? max_u64(longest, wait->duration) : longest;
     }
     blocked->longest_borrower =
-        blocked->exact ? max_u64(saturating_multiply(longest, UNLIKE_FACTOR), ALWAYS_ALIKE_NS) : UINT64_MAX;
+        blocked->any_seen ? max_u64(saturating_multiply(longest, UNLIKE_FACTOR), ALWAYS_ALIKE_NS) : UINT64_MAX;
 }
 
 static bool borrows(const struct blocked_thread *blocked, const struct blocked_interval *interval)
@@ -101,7 +119,7 @@ static void add_slices(struct blocked_thread *blocked, const struct blocked_inte
                              .stack = stack ? stack : weighing->unsampled,
                              .wait = row + 1,
                              .cpu = NO_CPU,
-                             .samples = blocked->exact && !done,
+                             .samples = interval->seen && !done,
                              .flags = SLICE_BLOCKED | (borrowed ? SLICE_BORROWED : 0),
                          });
         done += vec_last(slices)->weight;
@@ -110,10 +128,11 @@ static void add_slices(struct blocked_thread *blocked, const struct blocked_inte
 
 static void weigh_thread(const struct weighing *weighing, u32 thread, slice_vec *slices)
 {
-    struct blocked_thread blocked = {weighing, thread,
-                                     .exact = thread_has_switches(&weighing->weights->states, thread)};
-    if (blocked.exact)
-        find_intervals_in_states(&blocked);
+    struct blocked_thread blocked = {.weighing = weighing, .thread = thread};
+    u64 seen = time_in_state(&blocked, STATE_BLOCKED);
+    blocked.any_seen = seen > 0;
+    if (seen)
+        find_intervals_in_states(&blocked, seen);
     else
         find_intervals_in_clocks(&blocked);
     match_rows(&blocked);

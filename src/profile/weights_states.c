@@ -39,7 +39,7 @@ void weigh_states(struct weighing *weighing)
 bool thread_has_switches(const struct states *states, u32 thread)
 {
     thread_each (interval, states, thread)
-        if (interval->state <= STATE_BLOCKED)
+        if (interval->state == STATE_RUNNING || interval->state == STATE_RUNNABLE)
             return true;
     return false;
 }
@@ -114,7 +114,7 @@ static void weigh_times_of(const struct weighing *weighing, u32 id)
     set_running(times, cpu);
     /* A source that read the scheduler's own totals knows the wait for a CPU too, so the rest was blocked. */
     if (clock.switches && !thread_has_switches(&weighing->weights->states, id))
-        times->blocked = take(&times->unknown, UINT64_MAX);
+        times->blocked += take(&times->unknown, UINT64_MAX);
     times->runnable += take(&times->blocked, excess(clock.runnable_ns, times->runnable));
     times->switches = times->switches ? times->switches : clock.switches;
 }

@@ -47,11 +47,12 @@ static void add_wait(const struct selection *selection, const struct wait_group 
                 figure_duration((i64)wait->blocked).text, call);
 }
 
-static void add_idle_threads(const struct selection *selection, const wait_group_vec *waits, struct summary *summary)
+static void add_idle_threads(const struct selection *selection, struct summary *summary)
 {
+    AUTO(vec_free) wait_group_vec waits = group_waits(selection, WAIT_FIELD_THREAD | WAIT_FIELD_SYSCALL);
     AUTO(map_free) MAP(u32, bool) threads = {0};
     u64 idle = 0;
-    vec_each (wait, waits) {
+    vec_each (wait, &waits) {
         /* A shell or a make that waits for its processes is not a pool. */
         bool joins = strstr(profile_text(selection->profile, wait->key.syscall), "futex");
         bool first = selection->profile->threads.items[wait->key.thread].tid ==
@@ -73,8 +74,7 @@ static void add_waiting(const struct selection *selection, const struct load_his
     u64 paused = vec_last(&selection->profile->runs)->paused_ns;
     double asleep = share_of(excess(load->by_running.items[0], load->queued + paused), excess(load->elapsed, paused));
     bool mostly = asleep > MOSTLY && load->elapsed > 20 * NS_PER_MS && selection_has_every_task(selection);
-    AUTO(vec_free) wait_group_vec by_thread = group_waits(selection, WAITS_BY_THREAD);
-    AUTO(vec_free) wait_group_vec waits = merge_wait_threads(&by_thread);
+    AUTO(vec_free) wait_group_vec waits = group_waits(selection, WAIT_FIELD_FUNCTION | WAIT_FIELD_SYSCALL);
     const struct wait_group *longest = NULL, *longest_idle = NULL;
     vec_each (wait, &waits) {
         const struct wait_group **best = is_idle(wait->key.reason) ? &longest_idle : &longest;
@@ -92,7 +92,8 @@ static void add_waiting(const struct selection *selection, const struct load_his
         add_wait(selection, longest, summary);
     else if (mostly && longest_idle)
         add_wait(selection, longest_idle, summary);
-    add_idle_threads(selection, &by_thread, summary);
+    if (longest_idle)
+        add_idle_threads(selection, summary);
 }
 
 static void add_if_alone(void *context, const struct slice *slice)

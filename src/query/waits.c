@@ -8,7 +8,7 @@ const char *const waits_by_names[] = {"function", "thread", "waker", "reason", N
 
 struct grouper {
     const struct selection *selection;
-    enum waits_by by;
+    u32 fields;
     MAP(struct wait_key, u32) by_key; /* One more than the group's index. */
     wait_group_vec groups;
     /* By stack, and one more than the answer, or 0 until it is asked for. */
@@ -47,13 +47,14 @@ static u32 reason_of(struct grouper *grouper, const struct wait *wait)
 static void add_slice(void *context, const struct slice *slice)
 {
     struct grouper *grouper = context;
-    struct wait_key key = {.thread = grouper->by == WAITS_BY_THREAD ? slice->thread : 0, .described = slice->wait != 0};
+    struct wait_key key = {.thread = grouper->fields & WAIT_FIELD_THREAD ? slice->thread : 0,
+                           .described = slice->wait != 0};
     const struct wait *wait =
         slice->wait ? &grouper->selection->profile->waits.items[slice->wait - 1] : &(struct wait){0};
     key.reason = reason_of(grouper, wait);
-    if (grouper->by != WAITS_BY_REASON) {
+    key.syscall = grouper->fields & WAIT_FIELD_SYSCALL ? wait->syscall : 0;
+    if (grouper->fields & WAIT_FIELD_FUNCTION) {
         key.function = function_of(grouper, slice->stack);
-        key.syscall = wait->syscall;
         key.object = wait->object;
     }
     /* Halfway through, the wait is surely within the call that the lock's own record covers. */
@@ -65,7 +66,7 @@ static void add_slice(void *context, const struct slice *slice)
         key.lock = strings_add(grouper->lock_names, lock->name);
         key.object = 0;
     }
-    if (grouper->by == WAITS_BY_WAKER) {
+    if (grouper->fields & WAIT_FIELD_WAKER) {
         key.waker = wait->waker;
         key.waker_function = function_of(grouper, wait->waker_stack);
     }
@@ -78,15 +79,6 @@ static int compare_groups(const void *left, const void *right)
     return a->blocked != b->blocked ? COMPARE(b->blocked, a->blocked) : memcmp(&a->key, &b->key, sizeof a->key);
 }
 
-static wait_group_vec finish(struct grouper *grouper)
-{
-    map_free(&grouper->by_key);
-    free(grouper->functions);
-    free(grouper->futex_reasons);
-    vec_sort(&grouper->groups, compare_groups);
-    return grouper->groups;
-}
-
 static wait_group_vec group_slices(struct grouper grouper)
 {
     struct selection blocked = *grouper.selection;
@@ -94,23 +86,16 @@ static wait_group_vec group_slices(struct grouper grouper)
     grouper.functions = NEW_ARRAY(u32, blocked.profile->stacks.count);
     grouper.futex_reasons = NEW_ARRAY(u8, blocked.profile->stacks.count);
     selection_visit(&blocked, 0, add_slice, &grouper);
-    return finish(&grouper);
+    map_free(&grouper.by_key);
+    free(grouper.functions);
+    free(grouper.futex_reasons);
+    vec_sort(&grouper.groups, compare_groups);
+    return grouper.groups;
 }
 
-wait_group_vec group_waits(const struct selection *selection, enum waits_by by)
+wait_group_vec group_waits(const struct selection *selection, u32 fields)
 {
-    return group_slices((struct grouper){selection, by, .locks = NULL});
-}
-
-wait_group_vec merge_wait_threads(const wait_group_vec *groups)
-{
-    struct grouper grouper = {0};
-    vec_each (group, groups) {
-        struct wait_group part = *group;
-        part.key.thread = 0;
-        add_to_group(&grouper, part);
-    }
-    return finish(&grouper);
+    return group_slices((struct grouper){selection, fields, .locks = NULL});
 }
 
 static void add_columns(struct table *table, enum waits_by by)
@@ -183,12 +168,18 @@ static bool is_lock_named(const char *lock, const char *name)
 
 struct table *query_waits(const struct selection *selection, enum waits_by by)
 {
+    static const u32 fields[] = {
+        [WAITS_BY_FUNCTION] = WAIT_FIELD_FUNCTION | WAIT_FIELD_SYSCALL,
+        [WAITS_BY_THREAD] = WAIT_FIELD_FUNCTION | WAIT_FIELD_SYSCALL | WAIT_FIELD_THREAD,
+        [WAITS_BY_WAKER] = WAIT_FIELD_FUNCTION | WAIT_FIELD_SYSCALL | WAIT_FIELD_WAKER,
+        [WAITS_BY_REASON] = 0,
+    };
     struct table *table = table_new();
     bool names_locks = by != WAITS_BY_REASON && selection->analysis->run_flags & (RUN_LOCKS | RUN_KERNEL_LOCKS);
     AUTO(lock_waits_free) struct lock_waits *locks = names_locks ? lock_waits_new(selection->analysis) : NULL;
     AUTO(vec_free)
     wait_group_vec groups =
-        group_slices((struct grouper){selection, by, .locks = locks, .lock_names = &table->strings});
+        group_slices((struct grouper){selection, fields[by], .locks = locks, .lock_names = &table->strings});
     add_columns(table, by);
     u64 undescribed = 0;
     vec_each (group, &groups) {

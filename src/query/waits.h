@@ -35,8 +35,13 @@ struct wait_group {
 
 typedef VEC(struct wait_group) wait_group_vec;
 
-/* The longest is first. `filter.weight` makes no difference. */
-wait_group_vec group_waits(const struct selection *selection, enum waits_by by);
+/* What to tell groups apart by, besides the reason. */
+enum wait_field {
+    WAIT_FIELD_FUNCTION = 1 << 0, /* And the object. */
+    WAIT_FIELD_THREAD = 1 << 1,
+    WAIT_FIELD_WAKER = 1 << 2,
+    WAIT_FIELD_SYSCALL = 1 << 3,
+};
 
-/* The same groups, with those that differ only in their thread as one. */
-wait_group_vec merge_wait_threads(const wait_group_vec *groups);
+/* The longest is first. `filter.weight` makes no difference. */
+wait_group_vec group_waits(const struct selection *selection, u32 fields);

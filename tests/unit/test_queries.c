@@ -21,13 +21,14 @@ static const char *const paths[] = {
 static void add_random_life(struct profile *profile, u32 thread, u64 *seed)
 {
     u64 cpu = 0, faults = 0, end = profile->threads.items[thread].end;
-    bool switches = random_below(seed, 4);
+    bool switches = random_below(seed, 4), polled = !random_below(seed, 3);
     for (u64 now = profile->threads.items[thread].start, next; now < end; now = next) {
         next = min_u64(now + 1 + random_below(seed, 20 * MS), end);
         enum thread_state state = random_below(seed, 2) ? STATE_RUNNING : random_below(seed, STATE_PAUSED + 1);
         const char *path = paths[random_below(seed, COUNT_OF(paths))];
         if (switches)
-            vec_push(&profile->switches, {now, thread, (u16)random_below(seed, 3), state});
+            vec_push(&profile->switches, {now, thread, (u16)random_below(seed, 3),
+                                          polled && state < STATE_BLOCKED ? STATE_UNKNOWN : state});
         if (state == STATE_BLOCKED && random_below(seed, 2))
             vec_push(&profile->waits, {now, next - now, thread, add_stack(profile, path),
                                        .odds = 1 + (u32)random_below(seed, 3), .reason = (u32)random_below(seed, 6)});
@@ -42,7 +43,7 @@ static void add_random_life(struct profile *profile, u32 thread, u64 *seed)
         cpu += state == STATE_RUNNING ? next - now : random_below(seed, 1000);
         faults += random_below(seed, 100);
         if (next == end || !random_below(seed, 4)) {
-            vec_push(&profile->clocks, {next, cpu, cpu / 16, next / 50, .thread = thread});
+            vec_push(&profile->clocks, {next, cpu, cpu / 16, next / 50, .switches = thread % 5, .thread = thread});
             vec_push(&profile->counts, {next, faults, thread, 1});
         }
     }
