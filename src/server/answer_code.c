@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "query/annotate.h"
+#include "query/neighbours.h"
 #include "server/encode.h"
 
 /* A line of a file, whichever inlined copies its code is in. */
@@ -113,17 +114,23 @@ static u32 main_holder(const struct annotation *own, const struct table *places)
     return holder;
 }
 
-/* `holder` picks the function whose machine code is shown. */
+static u32 hottest_function(const struct selection *selection)
+{
+    AUTO(neighbours_release) struct neighbours found = neighbours_of(selection, 0);
+    return found.function;
+}
+
+/* Without `function`, the hottest. `holder` picks the function whose machine code is shown. */
 static struct error *answer_code(const struct request *request, json_t **answer)
 {
     static const char *const syntaxes[] = {"intel", "att", NULL};
     const struct analysis *analysis = request->analysis;
     enum assembly_syntax syntax = SYNTAX_INTEL;
-    u32 function = 0;
-    u64 holder = 0;
+    u32 function = 0, holder = 0;
     TRY(request_choice(request, "syntax", syntaxes, &syntax));
-    TRY(request_function(request, &function));
-    TRY(request_number(request, "holder", request->profile->functions.count - 1, &holder));
+    TRY(request_function(request, "function", &function));
+    TRY(request_function(request, "holder", &holder));
+    function = function ?: hottest_function(request->selection);
     *answer = json_null();
     if (!function)
         return NULL;
@@ -132,17 +139,17 @@ static struct error *answer_code(const struct request *request, json_t **answer)
     AUTO(annotation_free) struct annotation *own = annotate(request->selection, function, syntax);
     holder = holder ? holder : main_holder(own, places);
     AUTO(annotation_free)
-    struct annotation *other = holder == function ? NULL : annotate(request->selection, (u32)holder, syntax);
+    struct annotation *other = holder == function ? NULL : annotate(request->selection, holder, syntax);
     const struct annotation *shown = other ? other : own;
 
     AUTO(positions_release) struct positions positions = {0};
     json_t *instructions = encode_instructions(&positions, request->profile, shown);
     *answer =
         json_pack("{so so sI sI so so so so so}", "function", encode_function(analysis, function), "holder",
-                  encode_function(analysis, (u32)holder), "own", WHOLE(own->weights[0]), "whole",
-                  WHOLE(shown->weights[0]), "places", encode_table(analysis, places, "", SIZE_MAX), "instructions",
-                  instructions, "positions", encode_positions(&positions, request->profile, shown->event_count),
-                  "events", encode_events(request->profile, shown->event_count), "notes", encode_texts(&shown->notes));
+                  encode_function(analysis, holder), "own", WHOLE(own->weights[0]), "whole", WHOLE(shown->weights[0]),
+                  "places", encode_table(analysis, places, "", SIZE_MAX), "instructions", instructions, "positions",
+                  encode_positions(&positions, request->profile, shown->event_count), "events",
+                  encode_events(request->profile, shown->event_count), "notes", encode_texts(&shown->notes));
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 /* What the page needs once, and the summary. */
 #include "query/parallelism.h"
+#include "query/processes.h"
 #include "query/summary.h"
 #include "query/threads.h"
 #include "query/uarch.h"
@@ -9,12 +10,14 @@ static json_t *encode_processes(const struct profile *profile)
 {
     json_t *processes = json_array();
     vec_each (process, &profile->processes) {
-        u32 replaced = process->flags & PROCESS_EXECED ? process->parent : 0;
-        json_array_append_new(
-            processes,
-            json_pack("{sI so so sI sI sb}", "pid", WHOLE(process->pid), "name", encode_string(profile, process->name),
-                      "command", encode_string(profile, process->command), "replaced", WHOLE(replaced), "repeat",
-                      WHOLE(profile->runs.items[process->run].repeat), "idle", !!(process->flags & PROCESS_IDLE)));
+        AUTO(free) char *brief = command_in_brief(profile_text(profile, process->command));
+        json_array_append_new(processes,
+                              json_pack("{sI so so so sI sb sI sb}", "pid", WHOLE(process->pid), "name",
+                                        encode_string(profile, process->name), "command",
+                                        encode_string(profile, process->command), "brief", encode_text(brief), "parent",
+                                        WHOLE(process->parent), "execed", !!(process->flags & PROCESS_EXECED), "repeat",
+                                        WHOLE(profile->runs.items[process->run].repeat), "idle",
+                                        !!(process->flags & PROCESS_IDLE)));
     }
     return processes;
 }

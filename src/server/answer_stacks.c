@@ -3,12 +3,11 @@
 
 #include "query/call_graph.h"
 #include "query/flame.h"
-#include "query/report.h"
+#include "query/neighbours.h"
 #include "server/encode.h"
 
 #define MAX_RESOLUTION 100000
 #define MAX_NEIGHBOURS 100
-#define LEAST_NEIGHBOUR_SHARE 1e-4
 
 /* A node is an array, and functions are listed once, as there are thousands of each. */
 static json_t *encode_flame(const struct analysis *analysis, const struct flame *flame)
@@ -55,44 +54,39 @@ static json_t *encode_calls(const struct call_graph *graph, u32 caller, u32 call
 }
 
 static json_t *encode_neighbours(const struct analysis *analysis, const struct call_graph *graph,
-                                 const struct call_tree *tree, bool inverted)
+                                 const struct neighbours *found, bool callers)
 {
-    const struct call_node *nodes = tree->nodes.items;
+    const ranked_vec *others = callers ? &found->callers : &found->callees;
     json_t *list = json_array();
-    for (u32 node = nodes[nodes[0].first_child].first_child; node && json_array_size(list) < MAX_NEIGHBOURS;
-         node = nodes[node].next_sibling) {
-        u32 own = nodes[nodes[node].parent].function, other = nodes[node].function;
-        json_array_append_new(list,
-                              json_pack("{so sI so}", "function", encode_function(analysis, other), "total",
-                                        WHOLE(nodes[node].total), "calls",
-                                        inverted ? encode_calls(graph, other, own) : encode_calls(graph, own, other)));
+    for (size_t at = 0; at < min_u64(others->count, MAX_NEIGHBOURS); at++) {
+        struct ranked other = others->items[at];
+        json_t *calls =
+            callers ? encode_calls(graph, other.id, found->function) : encode_calls(graph, found->function, other.id);
+        json_array_append_new(list, json_pack("{so sI so}", "function", encode_function(analysis, other.id), "total",
+                                              WHOLE(other.weight), "calls", calls));
     }
     return list;
 }
 
+/* Without `function`, the hottest. */
 static struct error *answer_function(const struct request *request, json_t **answer)
 {
-    struct tree_options options = {.least_share = LEAST_NEIGHBOUR_SHARE};
-    TRY(request_function(request, &options.from));
-    if (!options.from) {
-        *answer = json_null();
-        return NULL;
-    }
-    AUTO(free) struct amount *by_stack = selection_by_stack(request->selection, 0);
-    AUTO(call_tree_free) struct call_tree *callees = call_tree_of_stacks(request->selection, by_stack, options);
-    options.inverted = true;
-    AUTO(call_tree_free) struct call_tree *callers = call_tree_of_stacks(request->selection, by_stack, options);
-
     const struct analysis *analysis = request->analysis;
-    const struct function *function = &request->profile->functions.items[options.from];
-    AUTO(free) struct function_amount *amounts = stacks_by_function(request->selection, by_stack);
+    u32 asked = 0;
+    TRY(request_function(request, "function", &asked));
+    AUTO(neighbours_release) struct neighbours found = neighbours_of(request->selection, asked);
+    *answer = json_null();
+    if (!found.function)
+        return NULL;
+
+    const struct function *function = &request->profile->functions.items[found.function];
     AUTO(call_graph_free) struct call_graph *graph = call_graph_new(request->selection);
-    *answer = json_pack("{so so sI sI sI sI so so so}", "function", encode_function(analysis, options.from), "file",
-                        encode_string(request->profile, function->file), "line", WHOLE(function->line), "self",
-                        WHOLE(amounts[options.from].self), "total", WHOLE(amounts[options.from].total), "whole",
-                        WHOLE(amounts[0].total), "calls", encode_calls(graph, 0, options.from), "callers",
-                        encode_neighbours(analysis, graph, callers, true), "callees",
-                        encode_neighbours(analysis, graph, callees, false));
+    *answer =
+        json_pack("{so so sI sI sI sI so so so}", "function", encode_function(analysis, found.function), "file",
+                  encode_string(request->profile, function->file), "line", WHOLE(function->line), "self",
+                  WHOLE(found.self), "total", WHOLE(found.total), "whole", WHOLE(found.whole), "calls",
+                  encode_calls(graph, 0, found.function), "callers", encode_neighbours(analysis, graph, &found, true),
+                  "callees", encode_neighbours(analysis, graph, &found, false));
     return NULL;
 }
 

@@ -5,8 +5,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "query/report.h"
-
 DECLARE_REGISTRY(endpoint);
 
 struct side {
@@ -93,23 +91,11 @@ struct error *request_choice(const struct request *request, const char *name, co
     return *text ? error_usage("'%s' cannot be '%s'", name, text) : NULL;
 }
 
-static u32 hottest_function(const struct selection *selection)
+struct error *request_function(const struct request *request, const char *name, u32 *function)
 {
-    AUTO(free) struct function_amount *amounts = selection_by_function(selection, 0);
-    u32 hottest = 0;
-    for (u32 function = 1; function < selection->profile->functions.count; function++) {
-        bool bracketed = selection->profile->functions.items[function].flags & FUNCTION_BRACKETED;
-        if (!bracketed && amounts[function].self > (hottest ? amounts[hottest].self : 0))
-            hottest = function;
-    }
-    return hottest;
-}
-
-struct error *request_function(const struct request *request, u32 *function)
-{
-    u64 row = 0;
-    TRY(request_number(request, "function", request->profile->functions.count - 1, &row));
-    *function = row ? (u32)row : hottest_function(request->selection);
+    u64 row = *function;
+    TRY(request_number(request, name, request->profile->functions.count - 1, &row));
+    *function = (u32)row;
     return NULL;
 }
 

@@ -62,9 +62,7 @@ const char *request_text(const struct request *request, const char *name);
 MUST_USE struct error *request_number(const struct request *request, const char *name, u64 maximum, u64 *value);
 MUST_USE struct error *request_choice(const struct request *request, const char *name, const char *const *choices,
                                       u32 *index);
-
-/* The argument `function`. Without it, the function that has the most self time, or 0 if none has any. */
-MUST_USE struct error *request_function(const struct request *request, u32 *function);
+MUST_USE struct error *request_function(const struct request *request, const char *name, u32 *function);
 
 /* Appends the rows of threads in a list such as "1,4-9". They must ascend. Stops at a semicolon, and steps over it. */
 MUST_USE struct error *parse_threads(const struct profile *profile, const char **text, u32_vec *threads);

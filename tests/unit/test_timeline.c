@@ -1,5 +1,6 @@
 #include "busy_threads.h"
 #include "query/flame.h"
+#include "query/neighbours.h"
 #include "query/timeline.h"
 #include "unit.h"
 
@@ -131,6 +132,35 @@ static void a_flame_compares_paths_by_name(UNUSED void **state)
     assert_in_range(shared, 4, compared->nodes.count - 1);
 }
 
+static void assert_first_level(const struct selection *selection, struct tree_options options,
+                               const struct neighbours *found)
+{
+    AUTO(call_tree_free) struct call_tree *tree = call_tree_new(selection, options);
+    const struct call_node *nodes = tree->nodes.items, *top = &nodes[nodes[0].first_child];
+    const ranked_vec *others = options.inverted ? &found->callers : &found->callees;
+    assert_int_equal(found->total, top->total);
+    size_t count = 0;
+    for (u32 node = top->first_child; node; node = nodes[node].next_sibling, count++) {
+        assert_true(count < others->count);
+        assert_int_equal(others->items[count].id, nodes[node].function);
+        assert_int_equal(others->items[count].weight, nodes[node].total);
+    }
+    assert_int_equal(count, others->count);
+}
+
+static void neighbours_are_the_first_level_of_the_trees(UNUSED void **state)
+{
+    for (u64 seed = 0; seed < SEEDS; seed++) {
+        AUTO(analysis_free) struct analysis *analysis = busy_threads_new(seed);
+        AUTO(selection_free) struct selection *selection = select_all(analysis);
+        for (u32 function = 1; function < analysis->profile->functions.count; function++) {
+            AUTO(neighbours_release) struct neighbours found = neighbours_of(selection, function);
+            assert_first_level(selection, (struct tree_options){.from = function}, &found);
+            assert_first_level(selection, (struct tree_options){.from = function, .inverted = true}, &found);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -139,6 +169,7 @@ int main(void)
         cmocka_unit_test(a_moment_is_the_switch_under_the_pointer),
         cmocka_unit_test(every_flame_node_can_be_opened_by_its_key),
         cmocka_unit_test(a_flame_compares_paths_by_name),
+        cmocka_unit_test(neighbours_are_the_first_level_of_the_trees),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

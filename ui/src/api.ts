@@ -11,7 +11,7 @@ function urlOf(endpoint: string, parameters: Parameters): string {
   return `/api/${endpoint}?${new URLSearchParams([...given.map(([key, value]) => [key, String(value)]), ["secret", secret]])}`;
 }
 
-async function load<Data>(url: string): Promise<Data> {
+async function download<Data>(url: string): Promise<Data> {
   const response = await fetch(url).catch(() => {
     throw new Error("spent view is no longer running. Start it again, and open the address that it prints.");
   });
@@ -19,6 +19,19 @@ async function load<Data>(url: string): Promise<Data> {
   return response.headers.get("Content-Type") === "application/json"
     ? response.json()
     : (response.arrayBuffer() as Data);
+}
+
+/** A recording never changes, so Back and a return to a view need not ask again. */
+const remembered = new Map<string, unknown>();
+const mostRemembered = 24;
+
+async function load<Data>(url: string): Promise<Data> {
+  if (remembered.has(url)) return remembered.get(url) as Data;
+  const data = await download<Data>(url);
+  if (/^\/api\/(timeline|load|markers|moment)\?/.test(url)) return data;
+  remembered.set(url, data);
+  for (const oldest of [...remembered.keys()].slice(0, -mostRemembered)) remembered.delete(oldest);
+  return data;
 }
 
 export function request<Data>(endpoint: string, parameters: Parameters): Promise<Data> {

@@ -17,8 +17,11 @@ export interface Process {
   pid: number;
   name: string;
   command: string;
-  /** The process that it replaced by an exec, or 0. */
-  replaced: number;
+  /** The command, cut down to what tells it from the next. */
+  brief: string;
+  parent: number;
+  /** It replaced its parent by an exec. */
+  execed: boolean;
   repeat: number;
   idle: boolean;
 }

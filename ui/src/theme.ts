@@ -6,12 +6,11 @@ const changes = new EventTarget();
 
 const colourNames = [
   "surface",
-  "sunken",
+
   "line",
   "text",
   "muted",
-  "accent",
-  "selected",
+  "idle",
   "running",
   "spinning",
   "runnable",

@@ -20,6 +20,8 @@ export interface Column<Item> {
   hint?: string;
   /** In pixels. Columns without one share what is left. */
   width?: number;
+  /** For a column without a width: below this, the table scrolls sideways. */
+  least?: number;
   class?: string;
   /** `shown` is the items in view. */
   render: (item: Item, shown: Item[]) => ComponentChildren;
@@ -94,7 +96,7 @@ export function Grid<Item>(props: GridProps<Item>) {
   const keys = Object.fromEntries(Object.entries(steps).map(([key, rows]) => [key, step(rows)]));
   useKeys(props.passive || !props.onSelect ? {} : { ...keys, Enter: open });
 
-  const leastWidth = columns.reduce((sum, column) => sum + (column.width ?? leastFlexibleWidth), 0);
+  const leastWidth = columns.reduce((sum, column) => sum + (column.width ?? column.least ?? leastFlexibleWidth), 0);
   const flexibleWidth =
     leastFlexibleWidth + Math.max(viewport.width - leastWidth, 0) / columns.filter(({ width }) => !width).length;
   return (

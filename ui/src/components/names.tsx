@@ -22,9 +22,9 @@ export function matches(name: FunctionName | null, search: string): boolean {
 }
 
 /** The longest form that fits, with what was searched for marked. */
-export function Name({ of, brief }: { of: FunctionName; brief?: boolean }) {
+export function Name({ of, brief, inset = 0 }: { of: FunctionName; brief?: boolean; inset?: number }) {
   const { search } = useViewState("search");
-  const room = (useContext(FlexibleWidth) - 24) / characterWidth;
+  const room = (useContext(FlexibleWidth) - 24 - inset) / characterWidth;
   const label = brief ? of.brief : ([of.name, of.label].find(({ length }) => length <= room) ?? of.brief);
   const at = search ? label.toLowerCase().indexOf(search.toLowerCase()) : -1;
   return (

@@ -51,12 +51,12 @@ export function Figure({ type, value }: { type: TableColumn["type"]; value: Row[
   );
 }
 
-export function plainColumn(column: TableColumn, title = column.title, hint?: string): Column<Row> {
+function plainColumn(column: TableColumn): Column<Row> {
+  const { title } = column;
   const numeric = column.type in figures;
   const ownName = column.type === "function" && column.name === "function";
   return {
     title,
-    hint,
     sort: column.name,
     class: numeric ? "number" : column.type === "function" ? "code" : "",
     width: numeric ? Math.max(column.type === "count" ? 96 : 80, title.length * 7 + 28) : undefined,
@@ -79,8 +79,23 @@ function fitted(table: Table, column: TableColumn): Column<Row> {
   return column.type === "text" && longest < 24 ? { ...plain, width: longest * 7.5 + 32 } : plain;
 }
 
+/** Those of the named columns that have a value in some row. A name may come with a title and a hint. */
+export function chosenColumns(table: Table, ...wanted: [name: string, title?: string, hint?: string][]): Column<Row>[] {
+  return wanted.flatMap(([name, title, hint]) =>
+    table.columns
+      .filter((column) => column.name === name && table.rows.some((row) => row.cells[name]))
+      .map((column) => ({ ...fitted(table, { ...column, title: title ?? column.title }), hint })),
+  );
+}
+
+/** Bars are scaled to the largest row, as in a flat profile every share of the whole is tiny. */
+export function largest(table: Table, name: string): number {
+  return table.rows.reduce((most, row) => Math.max(most, amount(row, name)), 1);
+}
+
 export function barColumn(table: Table, name: string, colour = "heat"): Column<Row> {
-  return { title: "", width: 120, render: (row) => <Bar parts={[[colour, amount(row, name) / table.whole]]} /> };
+  const full = largest(table, name);
+  return { title: "", width: 120, render: (row) => <Bar parts={[[colour, amount(row, name) / full]]} /> };
 }
 
 /** The columns that the terminal shows, but those in `omitted`. Names come first. */

@@ -6,6 +6,9 @@ import { formatIds, go } from "../state";
 import { headHeight, rowHeight, type Scene } from "./paint";
 import type { TimelineRow } from "./rows";
 
+const indent = 8;
+const deepest = 5;
+
 export function Gutter({ scene, onToggle }: { scene: Scene; onToggle: (process: number) => void }) {
   const { rows, picked } = scene;
   const lastClicked = useRef(0);
@@ -30,7 +33,11 @@ export function Gutter({ scene, onToggle }: { scene: Scene; onToggle: (process: 
           <div
             key={`${row.kind} ${row.list}`}
             class={`gutter-row ${row.kind}`}
-            style={{ top: pixels(index * rowHeight - scene.top), height: pixels(rowHeight) }}
+            style={{
+              top: pixels(index * rowHeight - scene.top),
+              height: pixels(rowHeight),
+              marginLeft: pixels(Math.min(row.depth, deepest) * indent),
+            }}
           >
             {row.kind === "process" && (
               <button

@@ -131,9 +131,9 @@ function paintCommand(context: Context, { scale, theme }: Scene, row: TimelineRo
   }
   if (left > scale.width || left + width < 0) return;
   const [before, after] = [left - 12, scale.width - left - width - 12];
-  const onRight = after >= before || after >= context.measureText(row.command).width;
+  const onRight = after >= before || after >= context.measureText(row.brief).width;
   if (Math.max(before, after) < 60) return;
-  const label = fitText(context, row.command, onRight ? after : before);
+  const label = fitText(context, row.brief, onRight ? after : before);
   context.fillText(
     label,
     onRight ? left + width + 6 : left - 6 - context.measureText(label).width,
@@ -147,7 +147,7 @@ function paintRows(context: Context, scene: Scene) {
     const row = scene.rows[index] as TimelineRow;
     const y = rowTop(scene, index);
     const left = scene.picked.size && !row.threads.some((id) => scene.picked.has(id));
-    context.globalAlpha = left ? 0.25 : scene.lockStrips ? 0.4 : 1;
+    context.globalAlpha = left ? 0.25 : 1;
     paintStrip(context, scene.scale, scene.strips, row, y + inset);
     context.globalAlpha = left ? 0.4 : 1;
     paintStrip(context, scene.scale, scene.lockStrips, row, y + inset);

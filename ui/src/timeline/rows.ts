@@ -6,23 +6,28 @@ export interface TimelineRow extends Range {
   /** A "solo" is a process that has one thread. An open "process" is a heading for the threads below it. */
   kind: "solo" | "process" | "thread";
   open: boolean;
+  /** The process after its last exec, and before its first. */
   processId: number;
+  firstProcess: number;
   name: string;
   /** The pid or tid. */
   number: number;
   command: string;
+  brief: string;
+  /** How many of the process's ancestors are listed above it. */
+  depth: number;
   threads: number[];
   /** The same, as the server takes them. */
   list: string;
   running: number;
 }
 
-function groupBy<Key>(ids: number[], keyOf: (id: number) => Key): Map<Key, number[]> {
-  const groups = new Map<Key, number[]>();
-  for (const id of ids) {
-    const group = groups.get(keyOf(id));
-    if (group) group.push(id);
-    else groups.set(keyOf(id), [id]);
+function groupBy<Item>(items: Item[], keyOf: (item: Item) => number): Map<number, Item[]> {
+  const groups = new Map<number, Item[]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item));
+    if (group) group.push(item);
+    else groups.set(keyOf(item), [item]);
   }
   return groups;
 }
@@ -39,10 +44,35 @@ export function shownThreads(overview: Overview, repeat: number): number[] {
 function finalProcesses({ processes }: Overview): number[] {
   const final = [...processes.keys()];
   for (let id = processes.length - 1; id > 0; id--) {
-    const replaced = processes[id]?.replaced;
-    if (replaced) final[replaced] = final[id] ?? id;
+    const { execed, parent } = processes[id] as Process;
+    if (execed && parent) final[parent] = final[id] ?? id;
   }
   return final;
+}
+
+interface Group {
+  head: TimelineRow;
+  members: TimelineRow[];
+}
+
+/** Puts each process after its parent and before its parent's next child, and sets the rows' depths. */
+function inFamilyOrder(groups: Group[], { processes }: Overview, final: number[]): Group[] {
+  const listed = new Set(groups.map(({ head }) => head.processId));
+  const parentOf = ({ head }: Group) => {
+    const parent = final[processes[head.firstProcess]?.parent ?? 0] ?? 0;
+    return listed.has(parent) && parent !== head.processId ? parent : 0;
+  };
+  const children = groupBy(groups, parentOf);
+  const ordered: Group[] = [];
+  const pending = (children.get(0) ?? []).toReversed();
+  for (let group = pending.pop(); group; group = pending.pop()) {
+    ordered.push(group);
+    for (const child of (children.get(group.head.processId) ?? []).toReversed()) {
+      for (const row of [child.head, ...child.members]) row.depth = group.head.depth + 1;
+      pending.push(child);
+    }
+  }
+  return ordered;
 }
 
 export function buildRows(
@@ -62,9 +92,12 @@ export function buildRows(
       kind,
       open: kind === "process" && !closed.has(processId),
       processId,
+      firstProcess: threads.reduce((least, id) => Math.min(least, thread(id).process), processId),
       name: kind === "thread" ? last.name : process.name,
       number: kind === "thread" ? last.tid : process.pid,
       command: kind === "thread" ? "" : process.command,
+      brief: kind === "thread" ? "" : process.brief,
+      depth: 0,
       threads,
       list: formatIds(threads),
       from: threads.reduce((least, id) => Math.min(least, thread(id).from), Number.POSITIVE_INFINITY),
@@ -78,7 +111,11 @@ export function buildRows(
     const head = makeRow(byTid.length > 1 ? "process" : "solo", processId, threads);
     return { head, members: head.open ? byTid.map((same) => makeRow("thread", processId, same)).sort(order) : [] };
   });
-  return groups.sort((a, b) => order(a.head, b.head)).flatMap(({ head, members }) => [head, ...members]);
+  groups.sort((a, b) => order(a.head, b.head));
+  return (busiestFirst ? groups : inFamilyOrder(groups, overview, final)).flatMap(({ head, members }) => [
+    head,
+    ...members,
+  ]);
 }
 
 /** The row that draws the thread, or -1. */

@@ -38,7 +38,8 @@ export function useScene(rows: TimelineRow[], allThreads: number[], viewport: Vi
   const load = useQuery<ArrayBuffer>("load", window && { ...window, rows: loaded });
   const markers = useQuery<Marker[]>("markers", window && { ...window, repeat });
 
-  const colours = activities.map((activity) => theme[activity]);
+  // Under a lock's intervals, the states are grey.
+  const colours = activities.map((activity, at) => (!lock ? theme[activity] : at < 2 ? theme.idle : theme.blocked));
   const lockColours = colours.with(0, theme.holding).with(1, theme.waiting);
   return {
     theme,
@@ -48,7 +49,7 @@ export function useScene(rows: TimelineRow[], allThreads: number[], viewport: Vi
     rows,
     shown: Array.from({ length: Math.max(end - first, 0) }, (_, at) => first + at),
     picked,
-    strips: useMemo(() => makeStrips(states, colours, stripHeight), [states.data, theme]),
+    strips: useMemo(() => makeStrips(states, colours, stripHeight), [states.data, theme, !lock]),
     lockStrips: useMemo(() => makeStrips(locking, lockColours, stripHeight), [locking.data, theme]),
     load,
     loadCeiling: useMemo(() => loadCeiling(load, overview.cpus), [load.data]),

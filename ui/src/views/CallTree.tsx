@@ -4,7 +4,7 @@ import { Bar, Icon, InvertChoice, Loaded, Toolbar, WeightChoice } from "../compo
 import { type Column, Grid } from "../components/Grid";
 import { matches, Name, selecting, showingSource } from "../components/names";
 import { Figure, NothingSelected } from "../components/tables";
-import { percent, pixels } from "../format";
+import { clamp, percent, pixels } from "../format";
 import { useKeys, useStateFor } from "../hooks";
 import { adjust, go, useViewState } from "../state";
 import { type CallNode, type Nodes, nodeOfFunction, RootNote, useMissingStacks, useNodes } from "./nodes";
@@ -12,7 +12,7 @@ import { type CallNode, type Nodes, nodeOfFunction, RootNote, useMissingStacks, 
 const resolution = 1000;
 const openShare = 0.1;
 const indent = 12;
-const deepestIndent = 20;
+const widestIndent = 192;
 
 /** A node, or with `rest` the time of its children that were too small to send. */
 interface Line {
@@ -88,13 +88,15 @@ function Tree({ nodes, inverted }: { nodes: Nodes; inverted: boolean }) {
 
   // Deep rows would be indented out of sight, so the indentation follows the rows in view.
   const label = ({ node, depth, open, rest }: Line, shown: Line[]) => {
-    const hidden = Math.max(Math.max(...shown.map((other) => other.depth)) - deepestIndent, 0);
+    const depths = shown.map((other) => other.depth);
+    const hidden = clamp(Math.max(...depths) - widestIndent / indent, 0, Math.min(...depths));
+    const margin = Math.max(depth - hidden, 0) * Math.min(indent, widestIndent / (Math.max(...depths) - hidden));
     const toggle = (event: Event) => {
       event.stopPropagation();
       setOpen(node, !open);
     };
     return (
-      <span class="tree-label" style={{ paddingLeft: pixels(Math.max(depth - hidden, 0) * indent) }}>
+      <span class="tree-label" style={{ paddingLeft: pixels(margin) }}>
         {!rest && canOpen(node) ? (
           <button
             type="button"
@@ -114,7 +116,7 @@ function Tree({ nodes, inverted }: { nodes: Nodes; inverted: boolean }) {
             smaller ones
           </span>
         ) : (
-          node.function && <Name of={node.function} brief={innerWidth < 1600} />
+          node.function && <Name of={node.function} inset={margin + 16} />
         )}
       </span>
     );

@@ -2,7 +2,7 @@
 import { Choice, Toolbar, WeightChoice } from "../components/controls";
 import { Stat } from "../components/FunctionPanel";
 import type { Column } from "../components/Grid";
-import { plainColumn, TableView, useTable } from "../components/tables";
+import { chosenColumns, TableView, useTable } from "../components/tables";
 import { amount, type Row, type Table, text } from "../data";
 import { change, count, duration, percent, portion, sentence } from "../format";
 import { useViewState } from "../state";
@@ -71,16 +71,12 @@ function intervalColumn(table: Table): Column<Row> {
 }
 
 function diffColumns(table: Table): Column<Row>[] {
-  const named = (name: string, title: string) =>
-    table.columns.filter((column) => column.name === name).map((column) => plainColumn(column, title));
   return [
-    ...named("function", "Function"),
-    ...named("before_s", "Before"),
-    ...named("after_s", "After"),
+    ...chosenColumns(table, ["function"], ["before_s"], ["after_s"]),
     { title: "Change", sort: "change_s", class: "number", width: 92, render: (row) => change(amount(row, "change_s")) },
     intervalColumn(table),
     { title: "Verdict", sort: "verdict", width: 96, render: (row) => <Verdict row={row} /> },
-    ...named("module", "Module").map((column) => ({ ...column, width: 150, class: "muted" })),
+    ...chosenColumns(table, ["module", "Module"]).map((column) => ({ ...column, width: 150, class: "muted" })),
   ];
 }
 

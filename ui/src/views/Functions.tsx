@@ -1,7 +1,7 @@
 // Bottom-up: where the time went, by function or by some other key.
 import { Bar, Choice, Empty, Legend, Toolbar, WeightChoice } from "../components/controls";
 import type { Column } from "../components/Grid";
-import { plainColumn, standardColumns, TableView, useTable } from "../components/tables";
+import { barColumn, chosenColumns, largest, standardColumns, TableView, useTable } from "../components/tables";
 import { amount, type Row, type Table } from "../data";
 import { duration, percent } from "../format";
 import { useViewState } from "../state";
@@ -23,54 +23,76 @@ const groupings: [string, string][] = [
   ["calls", "Calls"],
 ];
 
-function hasUtilisation(table?: Table): boolean {
-  return !!table?.rows.some((row) => utilisations.some(([name]) => amount(row, `${name}_s`) > 0));
+/** The terminal shows elapsed time only for a program that ran in parallel. For any other, the split says nothing. */
+function isParallel(table: Table): boolean {
+  return table.columns.some(({ name, title }) => name === "elapsed_s" && title);
 }
 
-/** Bars are scaled to the largest row, as in a flat profile every share of the whole is tiny. */
+function hasUtilisation(table?: Table): boolean {
+  return (
+    !!table &&
+    isParallel(table) &&
+    table.rows.some((row) => utilisations.some(([name]) => amount(row, `${name}_s`) > 0))
+  );
+}
+
 function selfBar(table: Table): Column<Row> {
-  const largest = table.rows.reduce((most, row) => Math.max(most, amount(row, "self_s")), 1);
-  const split = hasUtilisation(table);
+  if (!hasUtilisation(table)) return barColumn(table, "self_s");
+  const full = largest(table, "self_s");
   const render = (row: Row) => {
     const parts = utilisations.map(([name, title]) => ({ name, title, time: amount(row, `${name}_s`) }));
     const title = parts.flatMap(({ title, time }) => (time ? [`${title}: ${duration(time)}`] : [])).join("\n");
-    if (!split) return <Bar parts={[["heat", amount(row, "self_s") / largest]]} />;
-    return <Bar title={title} parts={parts.map(({ name, time }) => [name, time / largest])} />;
+
+    return <Bar title={title} parts={parts.map(({ name, time }) => [name, time / full])} />;
   };
   return {
-    title: split ? "By utilisation" : "",
+    title: "By utilisation",
     hint: "Self time, by how many of the CPUs were in use",
     width: 124,
     render,
   };
 }
 
+function margin(row: Row) {
+  const tie = row.cells.tied ? ". It cannot be told from a neighbouring row" : "";
+  const title = `${duration(amount(row, "self_low_s"))} to ${duration(amount(row, "self_high_s"))}${tie}`;
+  return amount(row, "margin_s") > 0 && <span title={title}>±{duration(amount(row, "margin_s"))}</span>;
+}
+
 function functionColumns(table: Table): Column<Row>[] {
-  const named = (name: string, title: string, hint?: string) =>
-    table.columns
-      .filter((column) => column.name === name && table.rows.some((row) => row.cells[name]))
-      .map((column) => plainColumn(column, title, hint));
-  const interval = (row: Row) => {
-    const [low, high] = [amount(row, "self_low_s"), amount(row, "self_high_s")];
-    return (
-      <span title={`${duration(low)} to ${duration(high)}`}>{high > low && `±${duration((high - low) / 2)}`}</span>
-    );
-  };
   const events = table.columns.filter(
-    ({ name, title, type }) => title && type !== "time" && !/^(function|module|samples|calls|order)$/.test(name),
+    ({ name, title, type }) => title && ["count", "real"].includes(type) && name !== "calls",
   );
+  const margins: Column<Row> = {
+    title: "95%",
+    hint: "The 95% interval of self time",
+    class: "number muted",
+    width: 84,
+    render: margin,
+  };
+  const ties: Column<Row> = { title: "", class: "tie", width: 14, render: (row) => row.cells.tied };
   return [
-    ...named("function", "Function"),
-    ...named("self_s", "Self", "Time in the function itself"),
+    ...chosenColumns(table, ["function"], ["self_s", "Self", "Time in the function itself"]),
+    ...(table.rows.some((row) => row.cells.margin_s) ? [margins, ties] : []),
     { title: "Share", class: "number muted", width: 60, render: (row) => percent(amount(row, "self_s") / table.whole) },
     selfBar(table),
-    { title: "95%", hint: "The 95% interval of self time", class: "number muted", width: 80, render: interval },
-    ...named("total_s", "Total", "Time in the function and all that it calls"),
-    ...named("elapsed_s", "Elapsed", "Its share of elapsed time: a sample weighs 1/N while N threads run"),
-    ...named("spin_s", "Spin", "CPU time spent waiting for another thread"),
-    ...named("calls", "Calls"),
-    ...events.map((column) => plainColumn(column)),
-    ...named("module", "Module").map((column) => ({ ...column, width: 128, class: "muted" })),
+    ...chosenColumns(
+      table,
+      ["total_s", "Total", "Time in the function and all that it calls"],
+      [
+        isParallel(table) ? "elapsed_s" : "",
+        "Elapsed",
+        "Its share of elapsed time: a sample weighs 1/N while N threads run",
+      ],
+      ["spin_s", "Spin", "CPU time spent waiting for another thread"],
+      ["calls"],
+      ...events.map(({ name }): [string] => [name]),
+    ),
+    ...chosenColumns(table, ["module"]).map((column) => ({
+      ...column,
+      width: Math.min(column.width ?? 140, 140),
+      class: "muted",
+    })),
   ];
 }
 

@@ -2,7 +2,15 @@
 import { useEffect } from "preact/hooks";
 import { Choice, Empty, Link, Toolbar } from "../components/controls";
 import type { Column } from "../components/Grid";
-import { Figure, followingFunctions, standardColumns, TableView, useTable } from "../components/tables";
+import {
+  barColumn,
+  chosenColumns,
+  Figure,
+  followingFunctions,
+  standardColumns,
+  TableView,
+  useTable,
+} from "../components/tables";
 import { amount, type Row, type Table, text, threadName, useOverview } from "../data";
 import { instant } from "../format";
 import { adjust, go, useViewState } from "../state";
@@ -13,6 +21,36 @@ const details: [string, string][] = [
   ["holder", "What holders did"],
   ["wait", "Longest waits"],
 ];
+
+function lockColumns(table: Table): Column<Row>[] {
+  return [
+    ...chosenColumns(table, ["lock"], ["kind"]),
+    ...(table.rows.some((row) => row.cells.wait_s)
+      ? [...chosenColumns(table, ["wait_s"]), barColumn(table, "wait_s", "waiting")]
+      : []),
+    ...chosenColumns(
+      table,
+      ["spin_s", "Spin", "The part of the wait that was spent on a CPU"],
+      ["hold_s"],
+      ["hold_blocked_s", "Asleep", "The part of the hold in which the holder was blocked"],
+      ["acquired"],
+      ["contended_share", "Contended", "The share of attempts that had to wait"],
+      ["culprit", "Most blamed", "The call site that held it during most of the waiting"],
+    ),
+  ];
+}
+
+function siteColumns(table: Table): Column<Row>[] {
+  const blame = chosenColumns(table, ["blamed_s", "Blamed", "Others' waiting while this site held the lock"]);
+  return [
+    ...chosenColumns(table, ["function", "Call site"]),
+    ...blame,
+    ...blame.map(() => barColumn(table, "blamed_s", "holding")),
+    ...chosenColumns(table, ["hold_s"], ["hold_p99_s", "p99 hold"], ["hold_max_s", "Max hold"]),
+    ...chosenColumns(table, ["wait_s"], ["wait_p99_s", "p99 wait"], ["wait_max_s", "Max wait"]),
+    ...chosenColumns(table, ["acquired"], ["failed", "Failed"], ["contended_share", "Contended"]),
+  ];
+}
 
 function LongestWaits({ lock }: { lock: string }) {
   const overview = useOverview();
@@ -54,7 +92,11 @@ function Sites({ lock, by }: { lock: string; by: string }) {
     <TableView
       label="Call sites"
       answer={useTable("locks", { lock, by: by || "site", search: "", weight: "" })}
-      columns={(table) => standardColumns(table, ["lock"], "holding")}
+      columns={(table) =>
+        table.columns.some(({ name }) => name === "held_s")
+          ? standardColumns(table, ["lock"], "holding")
+          : siteColumns(table)
+      }
       behaviour={(table) => ({ ...followingFunctions(table, selected), passive: true })}
     />
   );
@@ -88,7 +130,7 @@ export function Locks() {
         <TableView
           label="Locks"
           answer={answer}
-          columns={(table) => standardColumns(table, [], "waiting")}
+          columns={lockColumns}
           behaviour={traced ? behaviour : undefined}
           empty={empty}
         />

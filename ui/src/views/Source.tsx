@@ -3,13 +3,13 @@ import { useMemo, useState } from "preact/hooks";
 import { useFilter, useQuery } from "../api";
 import { Choice, Empty, Link, Loaded, Notes, Toolbar, WeightChoice } from "../components/controls";
 import { type Column, Grid } from "../components/Grid";
-import { position as positionText } from "../components/names";
+import { characterWidth, position as positionText } from "../components/names";
 import { Figure, NothingSelected } from "../components/tables";
 import { amount, type FunctionName, type Table } from "../data";
 import { baseName, count, duration, percent, portion } from "../format";
 import { useKeys, useStateFor } from "../hooks";
 import { adjust, go, opening, useViewState } from "../state";
-import { highlight } from "./highlight";
+import { highlight, longestLine } from "./highlight";
 
 /** A source line. Weights go by event, from time, and include the code that was inlined into the line. */
 interface Position {
@@ -55,6 +55,13 @@ interface SourceText {
 }
 
 const rowHeight = 20;
+const widthOf = (lines: string[]) =>
+  Math.min(
+    lines.reduce((most, { length }) => Math.max(most, length), 20),
+    longestLine,
+  ) *
+    characterWidth +
+  24;
 const timeOf = (item?: { weights: number[] }) => item?.weights[0] ?? 0;
 const keyOf = ({ file, line }: Position) => `${file}:${line}`;
 
@@ -85,7 +92,7 @@ function heatColumns<Item>(
     const render = (item: Item) => !!of(item)?.weights[at + 1] && count(of(item)?.weights[at + 1] ?? 0);
     return { title, hint: title, class: "number", width: 96, render };
   });
-  return [{ title: "Time", class: "number heat", width: 124, render: time }, ...events];
+  return [{ title: "Time", class: "number heat", width: 126, render: time }, ...events];
 }
 
 interface PaneProps {
@@ -139,7 +146,12 @@ function SourcePane(props: PaneProps) {
   const columns: Column<number>[] = [
     ...heatColumns<number>(code, timeOf(heaviest(code.positions, timeOf)), (number) => byLine.get(number)),
     { title: "Line", class: "number line-number", width: 54, render: String },
-    { title: "Source", class: "listing", render: (number) => highlight(source?.lines[number - 1] ?? "") },
+    {
+      title: "Source",
+      class: "listing",
+      least: widthOf(source?.lines ?? []),
+      render: (number) => highlight(source?.lines[number - 1] ?? ""),
+    },
   ];
   return (
     <section class="pane">
@@ -174,7 +186,9 @@ function InstructionText({ instruction, onJump }: { instruction: Instruction; on
           <span key={at} />
         ))}
       </span>
-      <span class="keyword">{mnemonic.padEnd(7)} </span>
+      <span class="keyword" title={instruction.text}>
+        {mnemonic.padEnd(7)}{" "}
+      </span>
       {instruction.jump ? (
         <button type="button" class="jump" onClick={jump}>
           {operands}

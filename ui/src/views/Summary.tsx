@@ -53,21 +53,28 @@ interface SummaryData {
 const mostColumns = 33;
 const aboutCollection = ["trust", "hint"];
 
-function evidenceOf({ kind, function: name }: Finding): [string, Partial<State>] | undefined {
-  const selection = selecting(name);
-  const evidence: Record<string, [string, Partial<State>]> = {
-    hotspot:
-      name && name.origin !== "bracketed"
-        ? ["Source", showingSource(name)]
-        : ["Functions", opening("functions", selection)],
-    serial: ["Functions", opening("functions", { ...selection, sort: "elapsed_s" })],
-    waiting: ["Waits", opening("waits", selection)],
-    idle: ["Threads", opening("threads")],
-    lock: ["Locks", opening("locks", selection)],
-    calls: ["Calls", opening("functions", { ...selection, by: "calls" })],
-    uarch: ["Top-down", opening("topdown", selection)],
-  };
-  return evidence[kind];
+/** The views that show what the terminal's commands do. A longer command goes by its first word. */
+const evidence: Record<string, [title: string, view: string, settings?: Partial<State>]> = {
+  report: ["Functions", "functions"],
+  "report --by cpu": ["CPUs", "functions", { by: "cpu" }],
+  "report --by program": ["Programs", "functions", { by: "program" }],
+  "report --by rank": ["Ranks", "functions", { by: "rank" }],
+  "threads --functions": ["Functions", "functions", { sort: "elapsed_s" }],
+  tree: ["Call tree", "tree"],
+  threads: ["Threads", "threads"],
+  waits: ["Waits", "waits"],
+  "waits --by thread": ["Waits", "waits", { by: "thread" }],
+  locks: ["Locks", "locks"],
+  calls: ["Calls", "functions", { by: "calls" }],
+  uarch: ["Top-down", "topdown"],
+};
+
+function evidenceOf({ command, kind, function: name }: Finding): [string, Partial<State>] | undefined {
+  const found = evidence[command] ?? evidence[command.split(" ")[0] ?? ""];
+  if (found) return [found[0], opening(found[1], { ...selecting(name), ...found[2] })];
+  if (name) return ["Source", showingSource(name)];
+  if (kind === "hotspot") return ["Flame graph", opening("flame")];
+  return kind === "warning" ? undefined : ["Threads", opening("threads")];
 }
 
 function Findings({ findings }: { findings: Finding[] }) {
@@ -245,8 +252,6 @@ function SummaryBody({ summary }: { summary: SummaryData }) {
             <Findings findings={findings} />
           </Card>
         )}
-        <Programs title="Programs, by CPU time" list={summary.programs} measure="cpu" whole={summary.cpu} />
-        <Programs title="Longest commands" list={summary.commands} measure="elapsed" whole={summary.elapsed} />
         {summary.hotspots.length > 0 && <Hotspots summary={summary} />}
         {summary.path.length > 0 && (
           <Card title="Hottest call path" aside={<Link to={opening("flame")}>Flame graph</Link>}>
@@ -263,6 +268,8 @@ function SummaryBody({ summary }: { summary: SummaryData }) {
         )}
       </div>
       <div class="cards">
+        <Programs title="Programs, by CPU time" list={summary.programs} measure="cpu" whole={summary.cpu} />
+        <Programs title="Longest commands" list={summary.commands} measure="elapsed" whole={summary.elapsed} />
         <Histogram table={summary.histogram} />
         <Collection summary={summary} />
       </div>

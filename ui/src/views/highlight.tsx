@@ -17,7 +17,7 @@ const tokens = new RegExp(
 );
 
 /** Generated code can have lines of megabytes. */
-const longestLine = 500;
+export const longestLine = 500;
 
 export function highlight(whole: string): ComponentChildren[] {
   const line = whole.slice(0, longestLine);

@@ -1,0 +1,20 @@
+/* One function's callers and callees: the first level of its two call trees, without the cost of building them. */
+#pragma once
+
+#include "query/cells.h"
+#include "query/selection.h"
+
+struct neighbours {
+    u32 function;
+    u64 self, total, whole;
+    ranked_vec callers, callees; /* Functions, from the heaviest. In recursion, those of the outermost call. */
+};
+
+/* Function 0 stands for the one with the most self time, and stays 0 if no real function has any. */
+struct neighbours neighbours_of(const struct selection *selection, u32 function);
+
+static inline void cleanup_neighbours_release(struct neighbours *neighbours)
+{
+    vec_free(&neighbours->callers);
+    vec_free(&neighbours->callees);
+}
