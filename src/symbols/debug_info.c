@@ -2,9 +2,10 @@
 
 #include <dwarf.h>
 
-#include "base/file.h"
-#include "symbols/dwarf_file.h"
+#include "symbols/dwarf_split.h"
 #include "symbols/dwarf_unit.h"
+#include "symbols/line_table.h"
+#include "symbols/locate.h"
 #include "symbols/path.h"
 
 enum {
@@ -26,6 +27,7 @@ struct unit_lines {
 struct debug_info {
     struct debug_info_host host;
     struct dwarf_file file, shared;
+    VEC(struct dwarf_file) split_files;
     VEC(struct compilation) compilations;
     span_index index; /* Values index `compilations`. */
     MAP(Dwarf_CU *, struct dwarf_unit *) units;
@@ -72,6 +74,9 @@ void debug_info_free(struct debug_info *info)
     map_free(&info->lines);
     vec_free(&info->compilations);
     vec_free(&info->index);
+    vec_each (file, &info->split_files)
+        dwarf_file_close(file);
+    vec_free(&info->split_files);
     dwarf_file_close(&info->file);
     dwarf_file_close(&info->shared);
     free(info);
@@ -95,21 +100,33 @@ static const char *keep(struct debug_info *info, const char *text)
     return strings_text(info->host.strings, strings_add(info->host.strings, text));
 }
 
+static bool try_split_file(struct debug_info *info, struct compilation *compilation, int root_fd, const char *directory,
+                           const char *name)
+{
+    AUTO(free) char *path = path_resolve(directory, name);
+    AUTO(close) int fd = locate_in_root(root_fd, path);
+    return fd >= 0 && dwarf_split_open(vec_extend(&info->split_files, 1), &info->file, &compilation->skeleton, fd,
+                                       &compilation->body);
+}
+
 static void open_split_file(struct debug_info *info, struct compilation *compilation)
 {
-    Dwarf_Die *skeleton = &compilation->skeleton, body = {0};
-    const char *name = text_of(skeleton, DW_AT_dwo_name) ?: text_of(skeleton, DW_AT_GNU_dwo_name);
-    AUTO(free) char *path = path_resolve(text_of(skeleton, DW_AT_comp_dir), name ?: "");
-    /* libdw would open anything, and wait for ever on a FIFO. It does check that the file is of this build. */
-    AUTO(close) int fd = file_open_regular(path);
-    if (fd >= 0 && dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, &body, NULL, NULL, NULL) == 0 && body.addr) {
-        compilation->body = body;
-    } else if (!info->missed_split_file) {
-        info->missed_split_file = true;
+    const struct binary_contents *binary = info->host.binary;
+    Dwarf_Die *skeleton = &compilation->skeleton;
+    const char *name = text_of(skeleton, DW_AT_dwo_name) ?: text_of(skeleton, DW_AT_GNU_dwo_name) ?: "";
+    AUTO(free) char *beside = path_resolve(binary->identity.path, "..");
+    if (try_split_file(info, compilation, binary->root_fd, text_of(skeleton, DW_AT_comp_dir), name) ||
+        try_split_file(info, compilation, binary->root_fd, beside, basename(name)))
+        return;
+    vec_each (directory, &binary->search->paths.debug_dirs)
+        if (try_split_file(info, compilation, -1, *directory, name) ||
+            try_split_file(info, compilation, -1, *directory, basename(name)))
+            return;
+    if (!info->missed_split_file)
         vec_push(info->host.notes,
-                 text_format("Inlined functions are missing where %s is %s.", path,
-                             fd < 0 ? "needed: it cannot be read" : "needed: it is from another build"));
-    }
+                 text_format("Inlined functions are missing from %s: found no %s from the same build.",
+                             basename(binary->identity.path), name));
+    info->missed_split_file = true;
 }
 
 static struct compilation *compilation_at(struct debug_info *info, u64 address)
@@ -147,7 +164,9 @@ static struct unit_lines *lines_of(struct debug_info *info, struct compilation *
         dwarf_formudata(dwarf_attr(&root, DW_AT_stmt_list, &attribute), &offset) != 0)
         return lines;
     const struct dwarf_file *file = dwarf_cu_getdwarf(unit) == info->shared.dwarf ? &info->shared : &info->file;
-    line_table_read(&lines->table, &file->lines, offset);
+    struct line_sections sections = {file->sections[DWARF_LINE], file->sections[DWARF_LINE_STR],
+                                     file->sections[DWARF_STR]};
+    line_table_read(&lines->table, &sections, offset);
     lines->paths = NEW_ARRAY(const char *, lines->table.files.count);
     /* dwz's shared units may have no folder of their own. */
     lines->directory = text_of(&root, DW_AT_comp_dir) ?: text_of(&compilation->skeleton, DW_AT_comp_dir);

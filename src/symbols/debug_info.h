@@ -7,6 +7,7 @@
 
 /* What the reader needs from its owner. Everything here must outlive it. */
 struct debug_info_host {
+    const struct binary_contents *binary;
     struct strings *strings; /* Where names and paths are kept. */
     symbol_notes *notes;
     const char *(*demangle)(void *context, const char *symbol);

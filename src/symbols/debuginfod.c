@@ -29,8 +29,10 @@ static int should_give_up(UNUSED debuginfod_client *client, long received, UNUSE
         current->received = received;
         current->progressed = now;
     }
-    if (now - current->progressed > STALL_LIMIT_NS || now - current->started > DOWNLOAD_LIMIT_NS)
-        current->timed_out = current->search->offline = true;
+    if (now - current->progressed > STALL_LIMIT_NS || now - current->started > DOWNLOAD_LIMIT_NS) {
+        current->timed_out = true;
+        current->search->offline = true;
+    }
     return current->search->offline;
 }
 

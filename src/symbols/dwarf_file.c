@@ -6,22 +6,8 @@
 
 #include "base/parallel.h"
 
-enum needed_section {
-    SECTION_INFO,
-    SECTION_LINE,
-    SECTION_STR,
-    SECTION_LINE_STR,
-};
-
-static const char *const needed[] = {[SECTION_INFO] = "info",
-                                     [SECTION_LINE] = "line",
-                                     [SECTION_STR] = "str",
-                                     [SECTION_LINE_STR] = "line_str",
-                                     "abbrev",
-                                     "addr",
-                                     "ranges",
-                                     "rnglists",
-                                     "str_offsets"};
+static const char *const needed[DWARF_SECTION_COUNT] = {"info", "abbrev", "str",      "line",       "line_str",
+                                                        "addr", "ranges", "rnglists", "str_offsets"};
 
 enum {
     NAMES_SECTION = 1,
@@ -31,17 +17,16 @@ enum {
 
 struct outline {
     Elf64_Ehdr header;
-    Elf64_Shdr sections[FIRST_DEBUG_SECTION + COUNT_OF(needed)];
-    char names[COUNT_OF(needed) + 1][32];
+    Elf64_Shdr sections[FIRST_DEBUG_SECTION + DWARF_SECTION_COUNT];
+    char names[DWARF_SECTION_COUNT + 1][32];
 };
 
-static struct outline *outline_new(const struct image *image, const struct bytes *contents)
+static struct outline *outline_new(const struct bytes *contents)
 {
     struct outline *outline = NEW(struct outline);
     outline->header = (Elf64_Ehdr){
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
         .e_type = ET_DYN,
-        .e_machine = image->header.e_machine,
         .e_version = EV_CURRENT,
         .e_shoff = offsetof(struct outline, sections),
         .e_ehsize = sizeof(Elf64_Ehdr),
@@ -51,7 +36,7 @@ static struct outline *outline_new(const struct image *image, const struct bytes
     };
     outline->sections[NAMES_SECTION] = (Elf64_Shdr){
         .sh_type = SHT_STRTAB, .sh_offset = offsetof(struct outline, names), .sh_size = sizeof outline->names};
-    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+    for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
         (void)snprintf(outline->names[i + 1], sizeof outline->names[0], ".debug_%s", needed[i]);
         outline->sections[FIRST_DEBUG_SECTION + i] =
             (Elf64_Shdr){.sh_name = (u32)((i + 1) * sizeof outline->names[0]),
@@ -63,8 +48,8 @@ static struct outline *outline_new(const struct image *image, const struct bytes
 
 struct preparation {
     const struct image *image;
-    struct bytes contents[COUNT_OF(needed)];
-    image_buffers buffers[COUNT_OF(needed)];
+    struct bytes contents[DWARF_SECTION_COUNT];
+    image_buffers buffers[DWARF_SECTION_COUNT];
 };
 
 static void prepare_section(void *context, size_t index, UNUSED unsigned worker)
@@ -72,7 +57,7 @@ static void prepare_section(void *context, size_t index, UNUSED unsigned worker)
     struct preparation *preparation = context;
     struct bytes contents = image_debug_section(preparation->image, needed[index], &preparation->buffers[index]);
     /* libdw trusts that the last string ends. */
-    bool strings = index == SECTION_STR || index == SECTION_LINE_STR;
+    bool strings = index == DWARF_STR || index == DWARF_LINE_STR;
     while (strings && contents.size && contents.data[contents.size - 1])
         contents.size--;
     preparation->contents[index] = contents;
@@ -84,16 +69,22 @@ bool dwarf_file_open(struct dwarf_file *file, const struct image *image)
     const struct image_section *info = image_section(image, ".debug_info");
     bool slow = info && (info->header.sh_flags & SHF_COMPRESSED) && info->bytes.size > WORTH_A_THREAD;
     struct preparation preparation = {.image = image};
-    parallel_for(COUNT_OF(needed), slow ? 2 : 1, prepare_section, &preparation);
-    const struct bytes *contents = preparation.contents;
-    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+    parallel_for(DWARF_SECTION_COUNT, slow ? 2 : 1, prepare_section, &preparation);
+
+    for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
+        file->sections[i] = preparation.contents[i];
         vec_append(&file->buffers, preparation.buffers[i].items, preparation.buffers[i].count);
         vec_free(&preparation.buffers[i]);
     }
-    file->lines = (struct line_sections){contents[SECTION_LINE], contents[SECTION_LINE_STR], contents[SECTION_STR]};
-    file->outline = outline_new(image, contents);
+    return dwarf_file_begin(file);
+}
+
+bool dwarf_file_begin(struct dwarf_file *file)
+{
+    const struct bytes *contents = file->sections;
+    file->outline = outline_new(contents);
     file->elf = elf_memory(file->outline, sizeof(struct outline));
-    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+    for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
         Elf_Data *data = elf_getdata(elf_getscn(file->elf, FIRST_DEBUG_SECTION + i), NULL);
         if (data) {
             data->d_buf = (void *)contents[i].data;

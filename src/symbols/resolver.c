@@ -111,7 +111,8 @@ static void read_debug_info(struct resolver *resolver)
         !debug_file_find_shared(&resolver->shared_file, resolver->binary, image, &resolver->notes))
         vec_push(&resolver->notes,
                  text_format("Some inlined functions in %s have no name: its dwz file is missing.", name));
-    struct debug_info_host host = {&resolver->strings, &resolver->notes, source_name, symbol_at, resolver};
+    struct debug_info_host host = {resolver->binary, &resolver->strings, &resolver->notes,
+                                   source_name,      symbol_at,          resolver};
     resolver->debug_info = debug_info_new(image, &resolver->shared_file, &host);
     if (!resolver->debug_info)
         vec_push(&resolver->notes, text_format("There are no lines for %s: its debug info is damaged.", name));

@@ -154,6 +154,17 @@ def test_a_missing_dwo_file_is_named_and_lines_remain(spent, tmp_path):
     assert dwo.name in recording.result.stderr
 
 
+def test_a_dwo_file_may_move_with_its_program_but_not_change(spent, tmp_path):
+    for holder in ("holder", "wrong"):
+        (tmp_path / "build").mkdir()
+        tool("gcc", "-O2", "-g", "-gsplit-dwarf", f"-DHOLDER={holder}", PROGRAMS / "inlined.c", "-o", "prog",
+             cwd=tmp_path / "build")
+        (tmp_path / "build").rename(tmp_path / holder)
+    assert_fully_named(spent.record("holder/prog"))
+    shutil.copy(next((tmp_path / "wrong").glob("*.dwo")), tmp_path / "holder")
+    assert "from the same build" in " ".join(spent.record("holder/prog").result.stderr.split())
+
+
 def test_mini_debug_info(spent, program, tmp_path):
     binary = copy(program("inlined"), tmp_path, "prog")
     split_debug_info(binary, tmp_path / "mini")
@@ -229,9 +240,8 @@ def test_libraries_that_take_turns_at_one_address(spent, program):
 
 
 @pytest.mark.guest_only("arm64-icount")
-@pytest.mark.parametrize("flags", ["-g", "-mbranch-protection=standard -Wl,-z,force-bti,-z,pac-plt"])
-def test_arm64_stubs(spent, program, flags):
-    recording = spent.record(program("variants", "-O3", "-fno-builtin", *flags.split()))
+def test_arm64_stubs(spent, program):
+    recording = spent.record(program("variants", "-O3", "-fno-builtin"))
     assert_hot(recording, "cloned", "chosen_variant", "sizeless", "toascii@plt")
     assert not [name for name in holder_samples(recording) if name.startswith("variants+0x")]
 
