@@ -115,9 +115,11 @@ struct weights *weights_new(struct profile *profile)
     find_gaps(&weighing);
 
     weigh_states(&weighing);
+    vec_free(&profile->switches);
     pool_brief_threads(&weighing);
     for (u32 event = 0; event < weights->event_count; event++)
         weigh_event(&weighing, event);
+    vec_free(&profile->samples);
     weigh_thread_times(&weighing);
     weigh_blocked_time(&weighing);
     weighing_release(&weighing);

@@ -68,7 +68,10 @@ struct weights {
     u32 repeats;                /* At least 1. Nothing here is divided by it. */
 };
 
-/* Adds the stacks of bracketed rows to the profile, and charges masked time. The profile must not change afterwards. */
+/*
+ * Adds the stacks of bracketed rows to the profile, and charges masked time. Slices and states take the place of its
+ * samples and switches, which are emptied. The profile must not change afterwards.
+ */
 struct weights *weights_new(struct profile *profile);
 void weights_free(struct weights *weights);
 DEFINE_CLEANUP(struct weights, weights_free)

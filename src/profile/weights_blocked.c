@@ -148,7 +148,7 @@ void weigh_blocked_time(struct weighing *weighing)
     const struct profile *profile = weighing->profile;
     struct slices *blocked = &weighing->weights->blocked;
     slice_vec slices = {0};
-    reserve_slices(&slices, profile->switches.count / 2 + profile->waits.count);
+    reserve_slices(&slices, weighing->weights->states.starts[profile->threads.count] / 2 + profile->waits.count);
     blocked->starts = NEW_ARRAY(size_t, profile->threads.count + 1);
     for (u32 thread = 0; thread < profile->threads.count; thread++) {
         if (weighing->weights->times[thread].blocked && !thread_is_idle(profile, thread))

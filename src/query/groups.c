@@ -24,6 +24,7 @@ struct groups {
     u64_vec sums; /* By group, then by event. */
     u32 event;    /* The one being added up. */
     VEC(struct task_step) tasks;
+    u64_vec idle;                 /* By CPU. */
     MAP(u32, u32) line_functions; /* The first function seen in each group. */
     MAP(u32, u64) runs;           /* By program. */
 };
@@ -95,6 +96,37 @@ static void add_cpus(struct groups *groups)
     for (u32 cpu = 0; cpu <= NO_CPU; cpu++)
         if (weights[cpu])
             add_to_group(groups, (struct group_key){cpu, 0}, weights[cpu]);
+}
+
+u64_vec idle_time_by_cpu(const struct selection *selection)
+{
+    const struct weights *weights = selection->analysis->weights;
+    u64_vec by_cpu = {0};
+    for (u32 thread = 1; thread < selection->profile->threads.count; thread++) {
+        if (!thread_is_idle(selection->profile, thread) ||
+            weights->states.starts[thread] == weights->states.starts[thread + 1])
+            continue;
+        /* An idle task never leaves its CPU. */
+        u32 cpu = weights->states.items[weights->states.starts[thread + 1] - 1].cpu;
+        struct slice_range range =
+            slices_in_span(&weights->events[0], &(struct span){selection->from, selection->to, thread});
+        for (const struct slice *slice = range.first; slice < range.end; slice++) {
+            cpu = cpu == NO_CPU ? slice->cpu : cpu;
+            if (cpu >= by_cpu.count)
+                vec_resize(&by_cpu, cpu + 1);
+            by_cpu.items[cpu] += slice->weight / selection->divisor;
+        }
+    }
+    return by_cpu;
+}
+
+/* A CPU that did nothing else has a row too. */
+static void add_idle_cpus(struct groups *groups)
+{
+    groups->idle = idle_time_by_cpu(groups->selection);
+    for (u32 cpu = 0; cpu < groups->idle.count; cpu++)
+        if (groups->idle.items[cpu])
+            add_to_group(groups, (struct group_key){cpu, 0}, 0);
 }
 
 static int compare_tasks(const void *left, const void *right)
@@ -227,12 +259,17 @@ static struct table *tabulate(struct groups *groups)
     add_event_columns(table, profile);
     if (groups->by == BY_LINE)
         table_add_column(table, (struct column){"function", COLUMN_FUNCTION, "Function", false});
+    if (groups->idle.count)
+        table_add_column(table, (struct column){"idle_s", COLUMN_SECONDS, "Idle", false});
     for (u32 group = 0; group < groups->keys.count; group++) {
         const u64 *sums = &groups->sums.items[group * profile->events.count];
         add_key_cells(table, groups, groups->keys.items[group]);
         table_add_integer(table, (i64)sums[0]);
         add_event_cells(table, profile, sums);
         table->whole += (i64)sums[0];
+        u32 cpu = groups->keys.items[group].major;
+        if (groups->idle.count)
+            table_add_integer(table, cpu < groups->idle.count ? (i64)groups->idle.items[cpu] : 0);
         if (groups->by == BY_LINE) {
             vec_push(&table->functions, *map_at(&groups->line_functions, group));
             table_add_text(table, function_name(profile, *vec_last(&table->functions)));
@@ -249,6 +286,8 @@ struct table *report_groups(const struct selection *selection, enum report_by by
     struct groups groups = {.selection = selection, .profile = selection->profile, .by = by};
     if (by == BY_TASK)
         find_task_steps(&groups);
+    if (by == BY_CPU)
+        add_idle_cpus(&groups);
     if (by == BY_PROGRAM)
         count_runs(&groups);
     for (; groups.event < groups.profile->events.count; groups.event++) {
@@ -268,5 +307,6 @@ struct table *report_groups(const struct selection *selection, enum report_by by
     vec_free(&groups.keys);
     vec_free(&groups.sums);
     vec_free(&groups.tasks);
+    vec_free(&groups.idle);
     return table;
 }

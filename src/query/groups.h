@@ -10,3 +10,6 @@ struct table *report_groups(const struct selection *selection, enum report_by by
  * still has its parent's name. The caller frees it.
  */
 bool *find_program_runs(const struct profile *profile);
+
+/* What the idle tasks of a whole-system run had of the selection's time. Empty without any. The caller frees it. */
+u64_vec idle_time_by_cpu(const struct selection *selection);

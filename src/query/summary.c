@@ -1,6 +1,7 @@
 #include "query/summary.h"
 
 #include "base/figure.h"
+#include "base/parallel.h"
 #include "base/registry.h"
 #include "base/text.h"
 #include "query/groups.h"
@@ -13,6 +14,7 @@
 #define MOST_PROGRAMS 4
 #define MOST_COMMANDS 3
 #define MOST_MODULES 3
+#define MANY_SLICES 100000 /* Enough to be worth a second thread. */
 #define LEAST_PATH_SHARE 0.05
 #define LEAST_SAMPLES 10 /* For a path or a shape to mean anything. */
 
@@ -211,11 +213,51 @@ static const char *subject_of(const struct profile *profile)
     return run->flags & RUN_WHOLE_SYSTEM ? "the whole system" : "a recording";
 }
 
+struct summarising {
+    const struct selection *selection;
+    struct summary *summary;
+    struct function_times times;
+    wait_group_vec waits;
+};
+
+/* In each round, the two jobs write to different members. */
+static void add_up(void *context, size_t job, UNUSED unsigned worker)
+{
+    struct summarising *work = context;
+    if (job == 0) {
+        work->times = function_times_of(work->selection);
+        return;
+    }
+    work->waits = group_waits(work->selection, WAIT_FIELD_FUNCTION | WAIT_FIELD_SYSCALL);
+    count_tasks(work->selection, work->summary);
+    if (work->summary->processes > 1)
+        find_programs(work->selection, work->summary);
+}
+
+static void find_the_rest(void *context, size_t job, UNUSED unsigned worker)
+{
+    const struct summarising *work = context;
+    const struct selection *selection = work->selection;
+    if (job == 0) {
+        find_path(selection, &work->times, work->summary);
+        return;
+    }
+    find_hotspots(selection, &work->times, work->summary);
+    if (work->summary->programs.count && selection->analysis->run_flags & RUN_LAUNCHED)
+        find_commands(selection, work->summary);
+    add_flat_finding(selection, &work->times, work->summary);
+    add_thread_findings(selection, &work->times, &work->waits, work->summary);
+    add_trust_findings(selection, &work->times, work->summary);
+}
+
 struct summary *query_summary(const struct selection *selection)
 {
     const struct analysis *analysis = selection->analysis;
-    AUTO(function_times_release) struct function_times times = function_times_of(selection);
     struct summary *summary = NEW(struct summary);
+    struct summarising work = {selection, summary, .waits = {0}};
+    size_t workers = analysis->weights->events[0].starts[selection->profile->threads.count] > MANY_SLICES ? 2 : 1;
+    parallel_for(2, workers, add_up, &work);
+    AUTO(function_times_release) struct function_times times = work.times;
     summary->command = subject_of(selection->profile);
     summary->elapsed = times.load.elapsed;
     summary->whole = times.amounts[0].self;
@@ -226,16 +268,8 @@ struct summary *query_summary(const struct selection *selection)
     summary->cpus = analysis->parallelism->cpus;
     summary->weight = selection->filter.weight;
     summary->has_stacks = analysis->run_flags & RUN_STACKS;
-    count_tasks(selection, summary);
-    find_hotspots(selection, &times, summary);
-    find_path(selection, &times, summary);
-    if (summary->processes > 1)
-        find_programs(selection, summary);
-    if (summary->programs.count && analysis->run_flags & RUN_LAUNCHED)
-        find_commands(selection, summary);
-    add_flat_finding(selection, &times, summary);
-    add_thread_findings(selection, &times, summary);
-    add_trust_findings(selection, &times, summary);
+    parallel_for(2, workers, find_the_rest, &work);
+    vec_free(&work.waits);
     registry_each (part, summary_part)
         (*part)->add_findings(selection, summary);
     return summary;

@@ -6,10 +6,10 @@
 
 enum finding_kind {
     FINDING_HOTSPOT,
+    FINDING_LOCK,
     FINDING_SERIAL,
     FINDING_WAITING,
     FINDING_IDLE, /* Threads that waited for work. */
-    FINDING_LOCK,
     FINDING_CALLS,
     FINDING_UARCH,
     FINDING_TRUST, /* How the data was collected. */

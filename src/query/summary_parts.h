@@ -4,10 +4,11 @@
 #include "query/cells.h"
 #include "query/functions.h"
 #include "query/summary.h"
+#include "query/waits.h"
 
-/* Waiting, idle threads, serial time and spinning. */
+/* Waiting, idle threads, serial time and spinning. `waits` are by function and system call. */
 void add_thread_findings(const struct selection *selection, const struct function_times *times,
-                         struct summary *summary);
+                         const wait_group_vec *waits, struct summary *summary);
 
 /* How the data was collected, and what is missing from it. */
 void add_trust_findings(const struct selection *selection, const struct function_times *times, struct summary *summary);

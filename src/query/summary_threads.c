@@ -1,5 +1,6 @@
 /* What the summary says of waiting, idle threads, serial time and spinning. */
 #include "base/figure.h"
+#include "query/groups.h"
 #include "query/stacks.h"
 #include "query/summary_parts.h"
 #include "query/visit.h"
@@ -69,14 +70,17 @@ static void add_idle_threads(const struct selection *selection, struct summary *
                     threads.count, threads.count == 1 ? " was" : "s were", figure_duration((i64)idle).text);
 }
 
-static void add_waiting(const struct selection *selection, const struct load_histogram *load, struct summary *summary)
+static void add_waiting(const struct selection *selection, const struct load_histogram *load,
+                        const wait_group_vec *waits, struct summary *summary)
 {
     u64 paused = vec_last(&selection->profile->runs)->paused_ns;
     double asleep = share_of(excess(load->by_running.items[0], load->queued + paused), excess(load->elapsed, paused));
     bool mostly = asleep > MOSTLY && load->elapsed > 20 * NS_PER_MS && selection_has_every_task(selection);
-    AUTO(vec_free) wait_group_vec waits = group_waits(selection, WAIT_FIELD_FUNCTION | WAIT_FIELD_SYSCALL);
     const struct wait_group *longest = NULL, *longest_idle = NULL;
-    vec_each (wait, &waits) {
+    vec_each (wait, waits) {
+        /* A lock that was traced has a finding of its own. */
+        if (selection->analysis->run_flags & RUN_LOCKS && wait->key.reason == WAIT_LOCK && !wait->key.object)
+            continue;
         const struct wait_group **best = is_idle(wait->key.reason) ? &longest_idle : &longest;
         /* A parent waits as long as its child does, and the child's wait is the cause. */
         bool better = !*best || ((*best)->key.reason == WAIT_CHILD && wait->key.reason != WAIT_CHILD &&
@@ -85,7 +89,9 @@ static void add_waiting(const struct selection *selection, const struct load_his
     }
     if (mostly)
         summary_add(summary, FINDING_WAITING, 0, "waits", "Mostly waiting: no thread ran for %s of the elapsed time.%s",
-                    figure_share(asleep).text, longest || longest_idle ? "" : " --waits shows what for.");
+                    figure_share(asleep).text,
+                    longest || longest_idle || selection->analysis->run_flags & RUN_WAITS ? ""
+                                                                                          : " --waits shows what for.");
     if (selection->analysis->run_flags & RUN_WHOLE_SYSTEM)
         return;
     if (longest && share_of(longest->blocked, summary->elapsed) >= WORTH_SAYING && load->elapsed > 20 * NS_PER_MS)
@@ -180,15 +186,24 @@ static void add_denied_time(const struct selection *selection, struct summary *s
                     figure_duration((i64)(sum.stolen / selection->divisor)).text);
 }
 
-void add_thread_findings(const struct selection *selection, const struct function_times *times, struct summary *summary)
+static void add_idle_cpus(const struct selection *selection, struct summary *summary)
+{
+    AUTO(vec_free) u64_vec by_cpu = idle_time_by_cpu(selection);
+    u64 idle = 0;
+    vec_each (time, &by_cpu)
+        idle += *time;
+    if (by_cpu.count)
+        summary_add(summary, FINDING_IDLE, 0, "report --by cpu", "The CPUs were idle for %s of the time.",
+                    figure_share(share_of(idle, idle + summary->cpu)).text);
+}
+
+void add_thread_findings(const struct selection *selection, const struct function_times *times,
+                         const wait_group_vec *waits, struct summary *summary)
 {
     if (selection->analysis->run_flags & RUN_WHOLE_SYSTEM && selection_has_every_task(selection))
-        summary_add(summary, FINDING_IDLE, 0, "report --by cpu", "The CPUs were idle for %s of the time.",
-                    figure_share(share_of(excess(summary->elapsed * summary->cpus, summary->cpu),
-                                          summary->elapsed * summary->cpus))
-                        .text);
+        add_idle_cpus(selection, summary);
     else
-        add_waiting(selection, &times->load, summary);
+        add_waiting(selection, &times->load, waits, summary);
     if (!(selection->analysis->run_flags & RUN_WHOLE_SYSTEM) && selection->filter.weight == WEIGHT_CPU)
         add_serial_time(selection, &times->load, summary);
     add_spinning(selection, times, summary);

@@ -14,8 +14,9 @@ struct grouper {
     /* By stack, and one more than the answer, or 0 until it is asked for. */
     u32 *functions;
     u8 *futex_reasons;
-    const struct lock_waits *locks; /* NULL unless locks are to be named. */
-    struct strings *lock_names;
+    const struct lock_waits *locks; /* NULL unless they were traced. */
+    MAP(u64, const struct named_lock *) locks_by_address;
+    struct strings *lock_names; /* NULL unless groups are to be told apart by them. */
 };
 
 static void add_to_group(struct grouper *grouper, struct wait_group part)
@@ -44,28 +45,65 @@ static u32 reason_of(struct grouper *grouper, const struct wait *wait)
     return grouper->futex_reasons[wait->stack] - 1U;
 }
 
+static u64 address_key(const struct profile *profile, const struct wait *wait)
+{
+    return (u64)profile->threads.items[wait->thread].process << 32 | wait->object;
+}
+
+static bool is_on_futex(const struct wait *wait)
+{
+    return wait->reason == WAIT_FUTEX || wait->reason == WAIT_LOCK || wait->reason == WAIT_CONDITION;
+}
+
+/* Halfway through, a wait is surely within the call that the lock's own record covers. */
+static const struct named_lock *lock_at_the_time(const struct grouper *grouper, const struct wait *wait)
+{
+    return is_on_futex(wait) ? lock_waits_find(grouper->locks, wait->thread, wait->start + wait->duration / 2) : NULL;
+}
+
+/* The lock's own records of brief waits are only a sample, so one of them names the futex for the rest. */
+static void find_lock_addresses(struct grouper *grouper)
+{
+    const struct profile *profile = grouper->selection->profile;
+    vec_each (wait, &profile->waits) {
+        if (!wait->object || map_find(&grouper->locks_by_address, address_key(profile, wait)))
+            continue;
+        const struct named_lock *lock = lock_at_the_time(grouper, wait);
+        if (lock)
+            *map_at(&grouper->locks_by_address, address_key(profile, wait)) = lock;
+    }
+}
+
+static const struct named_lock *lock_of(struct grouper *grouper, const struct wait *wait)
+{
+    const struct named_lock *lock = grouper->locks ? lock_at_the_time(grouper, wait) : NULL;
+    if (lock || !grouper->locks || !is_on_futex(wait))
+        return lock;
+    const struct named_lock **known =
+        map_find(&grouper->locks_by_address, address_key(grouper->selection->profile, wait));
+    return known ? *known : NULL;
+}
+
 static void add_slice(void *context, const struct slice *slice)
 {
     struct grouper *grouper = context;
-    struct wait_key key = {.thread = grouper->fields & WAIT_FIELD_THREAD ? slice->thread : 0,
-                           .described = slice->wait != 0};
     const struct wait *wait =
         slice->wait ? &grouper->selection->profile->waits.items[slice->wait - 1] : &(struct wait){0};
-    key.reason = reason_of(grouper, wait);
-    key.syscall = grouper->fields & WAIT_FIELD_SYSCALL ? wait->syscall : 0;
+    const struct named_lock *lock = lock_of(grouper, wait);
+    struct wait_key key = {
+        .reason = reason_of(grouper, wait),
+        .syscall = grouper->fields & WAIT_FIELD_SYSCALL ? wait->syscall : 0,
+        .thread = grouper->fields & WAIT_FIELD_THREAD ? slice->thread : 0,
+        .described = slice->wait != 0,
+    };
+    if (lock && key.reason == WAIT_FUTEX)
+        key.reason = lock->idle ? WAIT_CONDITION : WAIT_LOCK;
     if (grouper->fields & WAIT_FIELD_FUNCTION) {
         key.function = function_of(grouper, slice->stack);
-        key.object = wait->object;
+        key.object = lock ? 0 : wait->object;
     }
-    /* Halfway through, the wait is surely within the call that the lock's own record covers. */
-    bool in_lock = grouper->locks && slice->wait &&
-                   (wait->reason == WAIT_FUTEX || wait->reason == WAIT_LOCK || wait->reason == WAIT_CONDITION);
-    const struct named_lock *lock =
-        in_lock ? lock_waits_find(grouper->locks, wait->thread, wait->start + wait->duration / 2) : NULL;
-    if (lock) {
+    if (grouper->lock_names && lock)
         key.lock = strings_add(grouper->lock_names, lock->name);
-        key.object = 0;
-    }
     if (grouper->fields & WAIT_FIELD_WAKER) {
         key.waker = wait->waker;
         key.waker_function = function_of(grouper, wait->waker_stack);
@@ -85,8 +123,14 @@ static wait_group_vec group_slices(struct grouper grouper)
     blocked.filter.weight = WEIGHT_BLOCKED;
     grouper.functions = NEW_ARRAY(u32, blocked.profile->stacks.count);
     grouper.futex_reasons = NEW_ARRAY(u8, blocked.profile->stacks.count);
+    bool traced = blocked.analysis->run_flags & (RUN_LOCKS | RUN_KERNEL_LOCKS);
+    AUTO(lock_waits_free) struct lock_waits *locks = traced ? lock_waits_new(blocked.analysis) : NULL;
+    grouper.locks = locks;
+    if (locks)
+        find_lock_addresses(&grouper);
     selection_visit(&blocked, 0, add_slice, &grouper);
     map_free(&grouper.by_key);
+    map_free(&grouper.locks_by_address);
     free(grouper.functions);
     free(grouper.futex_reasons);
     vec_sort(&grouper.groups, compare_groups);
@@ -175,11 +219,9 @@ struct table *query_waits(const struct selection *selection, enum waits_by by)
         [WAITS_BY_REASON] = 0,
     };
     struct table *table = table_new();
-    bool names_locks = by != WAITS_BY_REASON && selection->analysis->run_flags & (RUN_LOCKS | RUN_KERNEL_LOCKS);
-    AUTO(lock_waits_free) struct lock_waits *locks = names_locks ? lock_waits_new(selection->analysis) : NULL;
+    struct strings *lock_names = by != WAITS_BY_REASON || selection->filter.lock ? &table->strings : NULL;
     AUTO(vec_free)
-    wait_group_vec groups =
-        group_slices((struct grouper){selection, fields[by], .locks = locks, .lock_names = &table->strings});
+    wait_group_vec groups = group_slices((struct grouper){selection, fields[by], .lock_names = lock_names});
     add_columns(table, by);
     u64 undescribed = 0;
     vec_each (group, &groups) {

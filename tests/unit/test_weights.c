@@ -108,7 +108,7 @@ static void brief_threads_borrow_stacks_in_the_right_shares(UNUSED void **state)
     AUTO(analysis_free) struct analysis *analysis = analysis_new(profile);
     assert_near(self_time(analysis, EVERYTHING, "tiny"), tiny, tiny / 25);
     assert_int_equal(self_time(analysis, EVERYTHING, ROW_UNSAMPLED), MS / 2);
-    assert_true(analysis->weights->events[0].starts[profile->threads.count] < 2 * (4001 + profile->samples.count));
+    assert_true(analysis->weights->events[0].starts[profile->threads.count] < 2 * (4001 + now / MS));
 }
 
 static void each_thread_keeps_its_own_count(UNUSED void **state)
