@@ -1,5 +1,5 @@
 # Each unit/test_X.c is a cmocka program, and each fuzz/fuzz_X.c a libFuzzer target. The end-to-end tests are pytest's.
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+# None is in the default target, so building spent alone needs no cmocka.
 
 function(spent_test_program name source)
   add_executable(${name} EXCLUDE_FROM_ALL ${source})
@@ -11,7 +11,7 @@ add_custom_target(unit_tests)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_sources})
   get_filename_component(name ${source} NAME_WE)
-  spent_test_program(${name} ${source} PkgConfig::CMOCKA)
+  spent_test_program(${name} ${source} cmocka)
   add_dependencies(unit_tests ${name})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)

@@ -44,10 +44,10 @@ install_packages() {
         done < <(sed -n "s/^$group: //p" "$root/scripts/packages" | tr ' ' '\n')
     done
     ((${#missing[@]})) || return 0
-    say "Installing ${missing[*]}"
+    say "Installing ${missing[*]}; this may take a few minutes"
     as_root apt-get update -qq || say "Some package lists could not be updated"
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-        -o DPkg::Lock::Timeout=300 "${missing[@]}" </dev/null >&2
+        -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "${missing[@]}" </dev/null >/dev/null
 }
 
 # configure FOLDER [CMAKE OPTION...]
