@@ -25,6 +25,7 @@ enum raw_kind {
 struct raw_stack {
     const u64 *kernel_chain;
     u32 kernel_depth;
+    u64 kernel_link; /* The link register, or 0. A chain of frame records skips the caller of a leaf function. */
     /* User space: registers, with bytes to unwind unless only the address is wanted; or a ready chain; or neither. */
     const struct registers *registers;
     struct stack_copy copy;

@@ -4,12 +4,14 @@
 static const char *const unmasking_helpers[] = {"unlock_irq", "irq_restore", "irqrestore", "irq_enable"};
 /* Where the scheduler's own section ends, in the task that it has switched to. */
 static const char *const switch_enders[] = {"finish_task_switch", "finish_lock_switch"};
+static const char *const tracers[] = {"bpf_prog_", "bpf_trace_", "__traceiter_", "perf_trace_"};
 static const char *const interrupt_entries[] = {"asm_sysvec_", "asm_common_interrupt", "_64_irq"};
 
 enum role {
     ROLE_NOT_ASKED,
     ROLE_USER, /* Or anything else that is not the kernel's. */
     ROLE_KERNEL,
+    ROLE_TRACES,
     ROLE_UNLOCKS, /* It may or may not turn interrupts on. */
     ROLE_UNMASKS,
     ROLE_ENDS_SWITCH,
@@ -38,6 +40,8 @@ static enum role role_by_name(const char *name)
         return ROLE_UNMASKS;
     if (has_any(name, interrupt_entries, COUNT_OF(interrupt_entries)))
         return ROLE_ENTERS_INTERRUPT;
+    if (has_any(name, tracers, COUNT_OF(tracers)))
+        return ROLE_TRACES;
     return strstr(name, "unlock") ? ROLE_UNLOCKS : ROLE_KERNEL;
 }
 
@@ -107,10 +111,23 @@ static u32 flags_of_run(const struct profile *profile, u32 thread)
     return profile->runs.items[profile->processes.items[profile->threads.items[thread].process].run].flags;
 }
 
+/* A stack that was taken at a tracepoint ends in the code that took it. */
+static u32 without_tracing(struct charging *charging, u32 stack)
+{
+    while (role_of(charging, stack) == ROLE_TRACES && charging->profile->stacks.items[stack].parent)
+        stack = charging->profile->stacks.items[stack].parent;
+    return stack;
+}
+
 static void charge_sample(struct charging *charging, struct sample *sample)
 {
     struct profile *profile = charging->profile;
     u32 run_flags = flags_of_run(profile, sample->thread);
+    struct stack leaf = profile->stacks.items[sample->stack];
+    if (sample->flags & SAMPLE_LINK_FRAME && function_of(profile, leaf.parent) == function_of(profile, sample->stack))
+        sample->stack = profile_stack(profile, profile->stacks.items[leaf.parent].parent, leaf.frame);
+    if (sample->event)
+        sample->stack = without_tracing(charging, sample->stack);
     if (sample->event || run_flags & RUN_NMI)
         return;
     if (was_held_off(role_of(charging, sample->stack), sample->flags)) {
@@ -129,6 +146,7 @@ static void excuse_interrupted_waker(struct charging *charging, struct wait *wai
 {
     struct profile *profile = charging->profile;
     u32 frames[128], count = 0;
+    wait->waker_stack = without_tracing(charging, wait->waker_stack);
     for (u32 stack = wait->waker_stack; count < COUNT_OF(frames) && role_of(charging, stack) != ROLE_USER;) {
         frames[count++] = profile->stacks.items[stack].frame;
         if (role_of(charging, stack) == ROLE_ENTERS_INTERRUPT) {

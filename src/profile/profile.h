@@ -173,6 +173,7 @@ enum sample_flags {
     SAMPLE_KERNEL = 1 << 0,       /* It landed in the kernel. */
     SAMPLE_AFTER_UNMASK = 1 << 1, /* The code just before its address looks as if it turns interrupts on. */
     SAMPLE_LATE = 1 << 2,         /* It came well after its timer was due. */
+    SAMPLE_LINK_FRAME = 1 << 3,   /* Its second frame is from the link register, and stale if in the same function. */
 };
 
 /* Samples, clocks, counts and switches are each in order of time within a thread. */

@@ -91,6 +91,7 @@ void programs_map(struct recorder *recorder, const struct raw_event *event)
     if (file.path[0] == '/' || strcmp(file.path, "[vdso]") == 0) {
         file.pid = recorder->live ? event->pid : 0;
         file.root_fd = process->root_fd;
+        file.time = event->time;
         mapping.binary = binaries_open(recorder->recording->binaries, &file);
         mapping.region.bias = binary_bias(mapping.binary, file.start, event->map.file_offset);
     }

@@ -65,9 +65,10 @@ static void add_sample(struct recorder *recorder, struct live_thread *thread, co
     if (end != STACK_END_COUNT)
         recorder->stack_ends[end]++;
     naming_keep_code(recorder->recording->naming, recorder->profile->stacks.items[stack].frame);
+    u16 flags = sample->flags | (stacks_kernel_link(&sample->stack) ? SAMPLE_LINK_FRAME : 0);
     vec_push(&recorder->profile->samples, {recorder_time(recorder, event->time), thread->row, stack,
                                            (u16)min_u64(max_u64(sample->periods, 1), UINT16_MAX), (u16)event->cpu,
-                                           (u16)accounts_event_row(recorder, sample->event), sample->flags});
+                                           (u16)accounts_event_row(recorder, sample->event), flags});
 }
 
 static void apply_to_thread(struct recorder *recorder, const struct raw_event *event)

@@ -154,6 +154,16 @@ static u32 intern_frames(const struct scene *scene, struct live_thread *thread, 
     return stack;
 }
 
+u64 stacks_kernel_link(const struct raw_stack *stack)
+{
+    /* The upper bits may hold a signature, and the whole may be scratch data. Code lies within a branch's reach. */
+    const u64 address_bits = (UINT64_C(1) << 39) - 1, reach = UINT64_C(1) << 31;
+    if (!stack->kernel_link || stack->kernel_depth < 2)
+        return 0;
+    u64 pc = stack->kernel_chain[0], link = (pc & ~address_bits) | (stack->kernel_link & address_bits);
+    return link % 4 == 0 && link - pc + reach < 2 * reach && link != stack->kernel_chain[1] ? link : 0;
+}
+
 u32 stacks_intern(struct recorder *recorder, struct live_process *process, struct live_thread *thread, u64 time,
                   const struct raw_stack *raw, enum stack_end *end)
 {
@@ -161,9 +171,12 @@ u32 stacks_intern(struct recorder *recorder, struct live_process *process, struc
     u32 stack = process ? intern_frames(&scene, thread, find_frames(&scene, raw, end)) : 0;
     if (scene.diverted_from)
         stack = push(recorder->profile, stack, scene.diverted_from);
-    for (u32 i = raw->kernel_depth; i-- > 0;)
-        stack = push(recorder->profile, stack,
-                     naming_kernel_frame(recorder->recording->naming, raw->kernel_chain[i] - (i > 0)));
+    struct naming *naming = recorder->recording->naming;
+    for (u32 i = raw->kernel_depth; i-- > 0;) {
+        if (!i && stacks_kernel_link(raw))
+            stack = push(recorder->profile, stack, naming_kernel_frame(naming, stacks_kernel_link(raw) - 1));
+        stack = push(recorder->profile, stack, naming_kernel_frame(naming, raw->kernel_chain[i] - (i > 0)));
+    }
     if (raw->in_hidden_kernel || !stack)
         stack = push(recorder->profile, stack, recorder_bracketed(recorder, &recorder->kernel_frame, ROW_KERNEL));
     return stack;

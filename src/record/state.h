@@ -166,6 +166,9 @@ void losses_recover(struct recorder *recorder, u64 known);
 u32 stacks_intern(struct recorder *recorder, struct live_process *process, struct live_thread *thread, u64 time,
                   const struct raw_stack *stack, enum stack_end *end);
 
+/* The return address that only the kernel's link register holds, or 0. */
+u64 stacks_kernel_link(const struct raw_stack *stack);
+
 /* waits.c: where threads block, and who wakes them. */
 void waits_begin(struct recorder *recorder, struct live_thread *thread, const struct raw_event *event);
 void waits_note_waker(struct recorder *recorder, struct live_thread *thread, const struct raw_event *event);

@@ -43,6 +43,10 @@ void counters_charge(struct counters *counters, const struct counter_value *valu
                                      advance(&last->running_ns, values[i].running_ns)};
         struct thread_counter *total = totals ? &(*totals)[i] : NULL;
         if (total && accumulate(total, gain)) {
+            const struct counter_value *overall = &counters->overall[i];
+            if (overall->running_ns)
+                total->added =
+                    scale_u64(total->counted, excess(overall->enabled_ns, overall->running_ns), overall->running_ns);
             event->count = (struct raw_count){total->counted + total->added, i + 1, total->added != 0};
             raw_deliver(sink, event);
         }

@@ -9,6 +9,8 @@
 struct counters {
     u32 count;
     VEC(struct counter_value) last; /* By CPU, then by event. */
+    /* For readings that lack times: each event's over all CPUs, which then scale every thread alike. */
+    struct counter_value overall[MAX_COUNTERS];
     MAP(u32, struct thread_counter *) threads;
 };
 

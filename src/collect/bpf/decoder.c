@@ -58,6 +58,7 @@ static void decode_sample(struct decoder *decoder, const struct sample_record *r
     struct raw_sample *sample = &event->sample;
     event->kind = RAW_SAMPLE;
     *sample = (struct raw_sample){decode_stack(&record->stack, &registers), (u32)record->event, .periods = 1};
+    sample->stack.kernel_link = record->link;
     bool in_kernel = record->stack.kernel_depth;
     if (decoder->timer_period_ns && !record->event) {
         lateness_judge(&decoder->lateness, record->late_ns, excess(event->time, cpu->since), decoder->timer_period_ns,

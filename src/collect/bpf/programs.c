@@ -92,14 +92,9 @@ static struct error *map_rings(struct ring_array *rings, const struct bpf_map *m
     return NULL;
 }
 
-struct error *programs_load(struct programs *programs, const struct source_request *request, bool timer)
+static struct error *load(struct programs *programs, const struct source_request *request,
+                          struct sampler_settings settings)
 {
-    if (!is_privileged())
-        return error_new("it needs root, or CAP_BPF and CAP_PERFMON");
-    struct sampler_settings settings = {.timer = timer};
-    TRY(choose_settings(request, &settings));
-    if (!getenv("SPENT_DEBUG_BPF"))
-        libbpf_set_print(NULL);
     struct sampler_bpf *object = programs->object = sampler_bpf__open();
     if (!object)
         return error_errno("cannot open the BPF programs");
@@ -119,6 +114,25 @@ struct error *programs_load(struct programs *programs, const struct source_reque
     programs->doorbell_fd = bpf_map__fd(object->maps.doorbell);
     TRY(map_rings(&programs->samples, object->maps.sample_rings));
     return map_rings(&programs->switches, object->maps.switch_rings);
+}
+
+struct error *programs_load(struct programs *programs, const struct source_request *request, bool timer)
+{
+    if (!is_privileged())
+        return error_new("it needs root, or CAP_BPF and CAP_PERFMON");
+    struct sampler_settings settings = {.timer = timer};
+    TRY(choose_settings(request, &settings));
+    if (!getenv("SPENT_DEBUG_BPF"))
+        libbpf_set_print(NULL);
+    AUTO(error_free) struct error *error = load(programs, request, settings);
+    if (!error || !settings.counter_count)
+        return TAKE(error);
+    /* Some kernels lack the helper that reads a counter with its times. */
+    programs_close(programs);
+    *programs = (struct programs){0};
+    programs->untimed_counters = true;
+    settings.untimed_counters = true;
+    return load(programs, request, settings);
 }
 
 static struct error *link_program(struct programs *programs, const struct bpf_program *program, int fd, u32 event)
@@ -146,7 +160,9 @@ static struct error *open_event(struct programs *programs, const struct event_sp
     if (precise && attr.type != PERF_TYPE_SOFTWARE && !tracepoint)
         attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN; /* Or a precise event has no kernel frames. */
     struct perf_target target = {.task = PERF_EVERY_TASK, .cpu = side_band->cpu};
-    TRY(error_context(perf_open_sampler(&attr, precise, target, group_fd, fd), "cannot count %s", event->name));
+    TRY(perf_open_event(event, &attr, precise, target, group_fd, source, fd));
+    if (*fd < 0)
+        return NULL;
     if (!number && attr.precise_ip)
         source->run_flags |= RUN_PRECISE;
     if (sampled && !tracepoint)

@@ -20,6 +20,7 @@ struct programs {
     fd_vec clocks;
     fd_vec counters; /* By event, then by possible CPU; -1 where there is none. */
     fd_vec links;
+    bool untimed_counters; /* Their readings do not say for how long they were counting. */
 };
 
 static inline struct ring *ring_array_at(const struct ring_array *rings, u32 cpu)

@@ -83,6 +83,7 @@ struct sample_record {
     u64 cpu_ns;
     u64 late_ns; /* After its timer was due. */
     u64 event;
+    u64 link;           /* On arm64, the link register. */
     u8 code_before[16]; /* What precedes a kernel address. */
     struct stack_record stack;
 };
@@ -148,5 +149,5 @@ struct sampler_settings {
     u32 pid_namespace; /* Its inode, or 0 for the first. */
     u32 counter_count, cpu_count;
     u32 free_waits; /* How many of a thread's waits in each window are all kept. */
-    u8 whole_system, stacks, timer;
+    u8 whole_system, stacks, timer, untimed_counters;
 };

@@ -106,9 +106,15 @@ static __noinline void write_counters(struct ring *ring, u64 ring_size, u64 time
     struct counters_record *record = ring_reserve(ring, ring_size, RECORD_COUNTERS, time, (struct task_id){pid, tid});
     if (!record)
         return;
-    for (u32 i = 0; i < settings.counter_count && i < MAX_COUNTERS; i++)
-        bpf_perf_event_read_value(&counters, i * settings.cpu_count + bpf_get_smp_processor_id(),
-                                  (void *)&record->values[i], sizeof record->values[i]);
+    for (u32 i = 0; i < settings.counter_count && i < MAX_COUNTERS; i++) {
+        u32 slot = i * settings.cpu_count + bpf_get_smp_processor_id();
+        if (settings.untimed_counters) {
+            i64 value = bpf_perf_event_read(&counters, slot);
+            record->values[i] = (struct counter_value){.value = value < 0 ? 0 : value};
+        } else {
+            bpf_perf_event_read_value(&counters, slot, (void *)&record->values[i], sizeof record->values[i]);
+        }
+    }
     ring_commit(ring, ring_size, &record->header,
                 sizeof record->header + settings.counter_count * sizeof record->values[0]);
 }
@@ -121,7 +127,7 @@ static __always_inline u64 room_for_stack(const struct ring *ring, u64 size)
 }
 
 /* `due` is when a timer should have fired, or 0. `pc` may be unknown, and is then taken to be the kernel's. */
-static __always_inline void write_sample(void *context, u64 event, u64 pc, u64 due)
+static __always_inline void write_sample(void *context, u64 event, u64 pc, u64 link, u64 due)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct task_id id = id_if_followed(task);
@@ -138,6 +144,7 @@ static __always_inline void write_sample(void *context, u64 event, u64 pc, u64 d
     record->cpu_ns = task->se.sum_exec_runtime;
     record->late_ns = due && now > due ? now - due : 0;
     record->event = event;
+    record->link = link;
     bool in_kernel = is_kernel_address(pc);
     if (in_kernel && due)
         bpf_probe_read_kernel(record->code_before, sizeof record->code_before, (u8 *)pc - sizeof record->code_before);
@@ -161,7 +168,11 @@ int on_sample(u64 *registers)
     u64 event = bpf_get_attach_cookie(registers);
     struct bpf_perf_event_data_kern *behind = (void *)registers;
     u64 due = settings.timer && !event ? BPF_CORE_READ(behind, event, hw.hrtimer._softexpires) : 0;
-    write_sample(registers, event, registers[WORD_PC], due);
+#ifdef __TARGET_ARCH_arm64
+    write_sample(registers, event, registers[WORD_PC], registers[30], due);
+#else
+    write_sample(registers, event, registers[WORD_PC], 0, due);
+#endif
     return 0;
 }
 
@@ -173,7 +184,7 @@ int on_tracepoint(void *context)
     struct cpu_state *cpu = map_value(&cpu_states, 0);
     if (cpu && event <= MAX_COUNTERS && ++cpu->tracepoint_hits[event] >= settings.tracepoint_periods[event]) {
         cpu->tracepoint_hits[event] = 0;
-        write_sample(context, event, ~0ULL, 0);
+        write_sample(context, event, ~0ULL, 0, 0);
     }
     return 1; /* Lets the hit be counted. */
 }

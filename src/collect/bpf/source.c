@@ -12,7 +12,8 @@ _Static_assert((int)IDLE_TID == SOURCE_IDLE_TID, "both sides number idle tasks a
 
 enum {
     SIDE_BAND_BYTES = 512 << 10,
-    LAST_SWITCH_PATIENCE_MS = 50
+    LAST_SWITCH_PATIENCE_MS = 50,
+    TIMES_INTERVAL_MS = 100,
 };
 
 struct ring_stream {
@@ -46,7 +47,7 @@ struct bpf_source {
     stream_vec streams;
 
     MAP(u32, bool) dying; /* By tid: threads that have begun to exit, and have not yet had their last switch. */
-    u64 opened;
+    u64 opened, times_read;
     bool surveyed;
 };
 
@@ -182,6 +183,27 @@ static u64 drain_rings(struct bpf_source *source)
     return now;
 }
 
+static struct counter_value read_counter(const struct bpf_source *source, u32 event, u32 cpu)
+{
+    struct counter_value value;
+    int fd = source->programs.counters.items[event * source->programs.samples.count + cpu];
+    return read(fd, &value, sizeof value) == sizeof value ? value : (struct counter_value){0};
+}
+
+static void read_overall_times(struct bpf_source *source)
+{
+    struct counters *counters = &source->decoder.counters;
+    source->times_read = clock_now();
+    for (u32 i = 0; i < counters->count; i++) {
+        counters->overall[i] = (struct counter_value){0};
+        vec_each (cpu, &source->cpus) {
+            struct counter_value value = read_counter(source, i, *cpu);
+            counters->overall[i].enabled_ns += value.enabled_ns;
+            counters->overall[i].running_ns += value.running_ns;
+        }
+    }
+}
+
 /* Charges the threads that are still on a CPU with what its counters have gained since they were last read. */
 static void read_counters(struct bpf_source *source, u64 time)
 {
@@ -189,9 +211,9 @@ static void read_counters(struct bpf_source *source, u64 time)
     vec_each (cpu, &source->cpus) {
         struct counter_value values[MAX_COUNTERS] = {0};
         for (u32 i = 0; i < counters->count; i++) {
-            int fd = source->programs.counters.items[i * source->programs.samples.count + *cpu];
-            if (read(fd, &values[i], sizeof values[i]) < 0)
-                values[i] = (struct counter_value){0};
+            values[i] = read_counter(source, i, *cpu);
+            if (source->programs.untimed_counters)
+                values[i].enabled_ns = values[i].running_ns = 0;
         }
         struct task_id task = source->decoder.cpus.items[*cpu].running;
         struct raw_event event = {.time = time, .pid = task.pid, .tid = task.tid, .cpu = *cpu};
@@ -205,6 +227,8 @@ static u64 drain(struct source *base, const struct raw_sink *sink, bool last)
     source->decoder.sink = sink;
     if (!source->surveyed)
         survey(source, sink);
+    if (source->programs.untimed_counters && clock_now() > source->times_read + TIMES_INTERVAL_MS * NS_PER_MS)
+        read_overall_times(source);
     u64 now = drain_rings(source);
     if (!last)
         return now;

@@ -75,15 +75,18 @@ struct error *perf_open(const struct perf_event_attr *attr, struct perf_target t
     return error;
 }
 
-struct error *perf_open_sampler(struct perf_event_attr *attr, bool precise, struct perf_target target, int group_fd,
-                                int *fd)
+struct error *perf_open_event(const struct event_spec *event, struct perf_event_attr *attr, bool precise,
+                              struct perf_target target, int group_fd, struct source *source, int *fd)
 {
     bool hardware = attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
     for (attr->precise_ip = precise && hardware && attr->sample_period ? MOST_PRECISE : 0;; attr->precise_ip--) {
-        struct error *error = perf_open(attr, target, group_fd, fd);
-        if (!error || !attr->precise_ip)
-            return error;
-        error_free(error);
+        AUTO(error_free) struct error *error = perf_open(attr, target, group_fd, fd);
+        if (error && attr->precise_ip)
+            continue;
+        if (!error || !(event->flags & EVENT_AUTOMATIC) || error->code == ESRCH)
+            return error_context(TAKE(error), "cannot count %s", event->name);
+        source_note(source, NOTE_WARNING, "The event %s is missing: %s.", event->name, error->message);
+        return NULL;
     }
 }
 

@@ -28,9 +28,12 @@ bool perf_encode(const struct event_spec *event, u32 cpu, struct perf_event_attr
 /* The error says what would allow it. */
 MUST_USE struct error *perf_open(const struct perf_event_attr *attr, struct perf_target target, int group_fd, int *fd);
 
-/* As perf_open(), with as little skid as the CPU can manage if `precise`. `attr->precise_ip` says what it got. */
-MUST_USE struct error *perf_open_sampler(struct perf_event_attr *attr, bool precise, struct perf_target target,
-                                         int group_fd, int *fd);
+/*
+ * As perf_open(), with as little skid as the CPU can manage if `precise`: `attr->precise_ip` says what it got. An event
+ * that the user did not name is no failure, but leaves a note and an `fd` of -1.
+ */
+MUST_USE struct error *perf_open_event(const struct event_spec *event, struct perf_event_attr *attr, bool precise,
+                                       struct perf_target target, int group_fd, struct source *source, int *fd);
 
 /* Every task, or those of the request's cgroup, whose descriptor is added to `fds`. */
 MUST_USE struct error *perf_shared_target(const struct source_request *request, fd_vec *fds,
@@ -40,7 +43,8 @@ MUST_USE struct error *perf_shared_target(const struct source_request *request, 
 MUST_USE struct error *perf_redirect(int fd, int ring_fd);
 
 /* Opens and redirects an event, and adds it to `fds`. */
-MUST_USE struct error *perf_open_into(const struct perf_event_attr *attr, struct perf_target target, int ring_fd, fd_vec *fds);
+MUST_USE struct error *perf_open_into(const struct perf_event_attr *attr, struct perf_target target, int ring_fd,
+                                      fd_vec *fds);
 
 /* The CPUs that are online, in order. */
 MUST_USE struct error *perf_cpus(u32_vec *cpus);

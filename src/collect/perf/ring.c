@@ -8,7 +8,7 @@
 static bool peek(struct stream *stream)
 {
     struct perf_ring *ring = (struct perf_ring *)stream;
-    if (ring->record_size)
+    if (ring->peeked.size)
         return true;
     u64 tail = ring->control->data_tail;
     if (tail == __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE))
@@ -26,7 +26,7 @@ static bool peek(struct stream *stream)
     if (!perf_record_parse(&ring->layout, ARCH_NATIVE, bytes, &ring->record))
         ring->record = (struct perf_record){0};
     ring->record.raw.cpu = ring->cpu;
-    ring->record_size = (u16)bytes.size;
+    ring->peeked = bytes;
     stream->time = ring->record.raw.time;
     return true;
 }
@@ -38,8 +38,8 @@ static void take(struct stream *stream)
         ring->record.raw.lost.since = ring->last_time;
     ring->handle(ring->context, ring, &ring->record);
     ring->last_time = stream->time;
-    __atomic_store_n(&ring->control->data_tail, ring->control->data_tail + ring->record_size, __ATOMIC_RELEASE);
-    ring->record_size = 0;
+    __atomic_store_n(&ring->control->data_tail, ring->control->data_tail + ring->peeked.size, __ATOMIC_RELEASE);
+    ring->peeked.size = 0;
 }
 
 struct error *perf_ring_open(struct perf_ring *ring, size_t size, u32 watermark, int epoll_fd)

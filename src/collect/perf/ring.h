@@ -17,7 +17,7 @@ struct perf_ring {
     u64 size;
     u64 last_time; /* Of the record before the one being handled. */
     struct perf_record record;
-    u16 record_size; /* Of the one that has been peeked at, or 0. */
+    struct bytes peeked; /* The record's, or none. */
     u64_vec unwrapped;
 };
 

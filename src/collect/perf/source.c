@@ -16,15 +16,23 @@ enum {
     LARGEST_RING_BYTES = 16 << 20,
     SMALLEST_RING_BYTES = 16 << 10,
     POLL_INTERVAL_MS = 100,
+    ARM64_LINK_REGISTER = 30,
 };
 
 /* Apart, so that no flood of samples or switches pushes out a mapping, and only tasks and mappings wake spent. */
-enum { SAMPLES, SWITCHES, SIDE_BAND, RING_COUNT };
+enum {
+    SAMPLES,
+    SWITCHES,
+    SIDE_BAND,
+    RING_COUNT
+};
 
 struct perf_cpu {
     struct perf_ring rings[RING_COUNT];
-    u64 since; /* When the running thread's turn began. */
+    u64 since;    /* When the running thread's turn began. */
     u64 next_due; /* When the running thread's timer should fire, or 0. */
+    u32 left_tid; /* The last thread to leave, and when. */
+    u64 left;
 };
 
 struct perf_source {
@@ -66,6 +74,8 @@ static void pause_source(struct source *base, bool paused)
 {
     struct perf_source *source = (struct perf_source *)base;
     source->paused = paused;
+    for (size_t i = 0; i < source->cpu_numbers.count; i++)
+        source->cpus[i].next_due = 0;
     vec_each (event, &source->events)
         ioctl(event->fd, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
 }
@@ -78,19 +88,25 @@ static bool identify(const struct perf_source *source, struct raw_event *event)
     return event->kind == RAW_LOST || (i32)event->tid > 0;
 }
 
-/* The kernel does not say when the timer was due, but within one turn on the CPU it keeps its beat. */
+/* The kernel does not say when the timer was due, but it keeps its beat, and in user space nothing holds it off. */
 static void judge_lateness(struct perf_source *source, struct perf_cpu *cpu, struct raw_event *event)
 {
     u64 period = source->base.period_ns;
-    u64 due = cpu->next_due && cpu->next_due < event->time ? cpu->next_due : event->time;
-    lateness_judge(&source->lateness, event->time - due, event->time - cpu->since, period, &event->sample);
+    bool may_be_late = event->sample.flags & SAMPLE_KERNEL && cpu->next_due;
+    u64 due = may_be_late ? min_u64(cpu->next_due, event->time) : event->time;
+    if (may_be_late)
+        lateness_judge(&source->lateness, event->time - due, excess(event->time, cpu->since), period, &event->sample);
     cpu->next_due = due + event->sample.periods * period;
 }
 
 static void begin_turn(struct perf_source *source, struct perf_cpu *cpu, const struct raw_event *cause)
 {
+    /* A task's timer stands still while it is away. A newcomer's is due within a period. */
+    if (!source->shared)
+        cpu->next_due =
+            cause->time + (cause->tid == cpu->left_tid ? excess(cpu->next_due, cpu->left) : source->base.period_ns);
+    cpu->left_tid = 0;
     cpu->since = cause->time;
-    cpu->next_due = 0;
     forward(source,
             &(struct raw_event){RAW_SWITCH, cause->time, cause->pid, cause->tid, cause->cpu, .state = STATE_RUNNING});
 }
@@ -114,6 +130,8 @@ static void handle_sample_ring(void *context, struct perf_ring *ring, struct per
         return;
     if (event->kind == RAW_SAMPLE) {
         event->sample.event = number ? *number : 0;
+        if (source->layout.sample_regs_intr) /* Its one register ends the record. */
+            memcpy(&event->sample.stack.kernel_link, ring->peeked.data + ring->peeked.size - sizeof(u64), sizeof(u64));
         if (!cpu->since)
             begin_turn(source, cpu, event);
         if (event->sample.event)
@@ -138,6 +156,10 @@ static void handle_side_band(void *context, struct perf_ring *ring, struct perf_
     if (event->kind == RAW_SWITCH && event->state == STATE_RUNNING) {
         begin_turn(source, cpu, event);
         return;
+    }
+    if (event->kind == RAW_SWITCH) {
+        cpu->left_tid = cpu->next_due ? event->tid : 0;
+        cpu->left = event->time;
     }
     if (event->kind == RAW_LOST)
         event->lost.tasks_or_maps = true;
@@ -172,9 +194,10 @@ static struct error *open_event(struct perf_source *source, const struct event_s
     attr.inherit_stat = number && !source->shared;
     set_scope(source, &attr, !event->joins_previous);
     int fd;
-    TRY(error_context(
-        perf_open_sampler(&attr, !source->request->stacks, target, event->joins_previous ? *leader : -1, &fd),
-        "cannot count %s", event->name));
+    int group_fd = event->joins_previous ? *leader : -1;
+    TRY(perf_open_event(event, &attr, !source->request->stacks, target, group_fd, &source->base, &fd));
+    if (fd < 0)
+        return NULL;
     vec_push(&source->fds, fd);
     vec_push(&source->events, {fd, number});
     if (!event->joins_previous)
@@ -201,7 +224,8 @@ static struct error *watch(struct perf_source *source, struct perf_target target
         int leader = -1;
         TRY(open_event(source, &source->clock, 0, target, &cpu->rings[SAMPLES], &leader));
         for (u32 event = 0; event < source->request->events.count; event++)
-            TRY(open_event(source, &source->request->events.items[event], event + 1, target, &cpu->rings[SAMPLES], &leader));
+            TRY(open_event(source, &source->request->events.items[event], event + 1, target, &cpu->rings[SAMPLES],
+                           &leader));
     }
     return NULL;
 }
@@ -338,6 +362,9 @@ static struct error *choose_layout(struct perf_source *source)
         layout->exclude_kernel = true;
         source->base.run_flags |= RUN_KERNEL_HIDDEN;
         TRY(perf_open(layout, self, -1, &fd));
+    } else if (ARCH_NATIVE == ARCH_ARM64) {
+        layout->sample_type |= PERF_SAMPLE_REGS_INTR;
+        layout->sample_regs_intr = 1U << ARM64_LINK_REGISTER;
     }
     if (source->request->stacks) {
         layout->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
