@@ -29,7 +29,7 @@ struct lock {
     u64 variable, offset; /* The ELF address of the variable that holds it, and where it is within that. */
     u32 process;          /* 0 for the kernel. */
     u32 symbol;           /* Text: the variable's name, or "". */
-    u32 stack;   /* What took it first. */
+    u32 stack;            /* What took it first. */
     u32 kind, flags;
 };
 

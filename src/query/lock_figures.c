@@ -33,7 +33,8 @@ static u32 location_of(struct summing *summing, u32 stack)
 static struct pair rows_for(struct summing *summing, u32 lock, u32 name, u32 stack)
 {
     struct lock_sums *sums = summing->sums;
-    u32 location = location_of(summing, stack), function = summing->selection->profile->locations.items[location].function;
+    u32 location = location_of(summing, stack),
+        function = summing->selection->profile->locations.items[location].function;
     const char *text = lock ? sums->names->locks.items[lock].name : strings_text(&sums->names->strings, name);
     u32 *whole = map_at(&summing->locks, {lock, 0, name}), *site = map_at(&summing->sites, {lock, function, name});
     if (!*whole)
@@ -65,7 +66,8 @@ static void add_uses(struct summing *summing)
             !selection_has_stack(selection, use->stack))
             continue;
         struct pair pair = rows_for(summing, lock, 0, use->stack);
-        each_row (row, pair) {
+        each_row(row, pair)
+        {
             row->acquired += use->acquired;
             row->failed += use->failed;
             row->blamed += use->blamed_ns;
@@ -87,7 +89,8 @@ static void add_interval(void *context, const struct lock_interval *interval, st
     u64 weight = scale_u64(interval->weight, length, interval->duration);
     add_state_times(summing->selection->analysis, part, times);
     struct pair pair = rows_for(summing, lock, 0, interval->stack);
-    each_row (row, pair) {
+    each_row(row, pair)
+    {
         struct phase_figures *phase = &row->phases[interval->phase];
         phase->sampled += (double)weight;
         phase->running += (double)times[STATE_RUNNING] * scale;
@@ -98,8 +101,7 @@ static void add_interval(void *context, const struct lock_interval *interval, st
     }
     if (summing->sums->estimated && interval->holder_stack) {
         pair = rows_for(summing, lock, 0, interval->holder_stack);
-        each_row (row, pair)
-            row->blamed += weight;
+        each_row(row, pair) row->blamed += weight;
     }
 }
 
@@ -127,7 +129,7 @@ static void add_percentiles(struct summing *summing)
         if (!site || bucket->phase > LOCK_HOLDING || !selection_has_stack(summing->selection, bucket->stack))
             continue;
         struct pair pair = rows_for(summing, lock, 0, bucket->stack);
-        each_row (row, pair)
+        each_row(row, pair)
             vec_push(&tails, {&row->phases[bucket->phase], bucket->low_ns, bucket->high_ns, bucket->count});
     }
     vec_sort(&tails, compare_tails);
@@ -166,17 +168,18 @@ static void add_futex_wait(void *context, const struct slice *slice)
     if (!wait || (wait->reason != WAIT_FUTEX && wait->reason != WAIT_LOCK))
         return;
     enum wait_reason reason = wait_refined_reason(analysis, wait);
-    if ((reason != WAIT_FUTEX && reason != WAIT_LOCK) || (profile->locks.uses.count && may_be_traced(analysis, slice->stack)))
+    if ((reason != WAIT_FUTEX && reason != WAIT_LOCK) ||
+        (profile->locks.uses.count && may_be_traced(analysis, slice->stack)))
         return;
     const char *object = profile_text(profile, wait->object), *wanted = summing->selection->filter.lock;
     u32 function = profile->locations.items[location_of(summing, slice->stack)].function;
-    AUTO(free) char *name = *object && strncmp(object, "0x", 2) != 0 ? text_copy(object)
-                                                                     : lock_name_from_function(profile, function);
+    AUTO(free)
+    char *name =
+        *object && strncmp(object, "0x", 2) != 0 ? text_copy(object) : lock_name_from_function(profile, function);
     if (wanted && strcmp(wanted, name) != 0)
         return;
     struct pair pair = rows_for(summing, 0, strings_add(&summing->sums->names->strings, name), slice->stack);
-    each_row (row, pair)
-        add_phase(&row->phases[LOCK_WAITING], slice->samples, slice->weight, slice->weight);
+    each_row(row, pair) add_phase(&row->phases[LOCK_WAITING], slice->samples, slice->weight, slice->weight);
 }
 
 static int compare_figures(const void *left, const void *right, void *context)

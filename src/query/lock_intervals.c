@@ -1,4 +1,6 @@
 /* What the recorded waits and holds tell, when they are laid over the threads' states and samples. */
+#include <math.h>
+
 #include "query/kinds.h"
 #include "query/lock_figures.h"
 #include "query/stacks.h"
@@ -20,7 +22,8 @@ void visit_lock_intervals(const struct selection *selection, const struct lock_n
         u32 thread = interval->thread;
         size_t at = vec_partition(spans, span,
                                   span->thread < thread || (span->thread == thread && span->end <= interval->start));
-        for (; at < spans->count && spans->items[at].thread == thread && spans->items[at].start < end_of(interval); at++) {
+        for (; at < spans->count && spans->items[at].thread == thread && spans->items[at].start < end_of(interval);
+             at++) {
             struct span part = {max_u64(interval->start, spans->items[at].start),
                                 min_u64(end_of(interval), spans->items[at].end), thread};
             visit(context, interval, part, (double)interval->weight / (double)interval->duration);
@@ -34,7 +37,8 @@ void add_state_times(const struct analysis *analysis, struct span span, u64 time
     struct {
         const struct state_interval *items;
         size_t count;
-    } own = {states->items + states->starts[span.thread], states->starts[span.thread + 1] - states->starts[span.thread]};
+    } own = {states->items + states->starts[span.thread],
+             states->starts[span.thread + 1] - states->starts[span.thread]};
     size_t at = excess(vec_partition(&own, state, state->start <= span.start), 1);
     for (; at < own.count && own.items[at].start < span.end; at++) {
         u64 end = state_interval_end(analysis->profile, states, span.thread, &own.items[at]);
@@ -47,27 +51,41 @@ struct activity_key {
     u32 lock, holder, state, function, syscall;
 };
 
-struct running_time {
-    double total, sampled;
+/* A holder's time in one state, and the sum of the observations that divide it among functions. */
+struct state_time {
+    double total, observed;
 };
 
 struct activity_sums {
-    struct selection whole; /* One repeat's worth is divided later, and a filter on stacks is for the holder's. */
+    struct selection whole; /* Repeats are divided later, and a filter on stacks is for the holder's. */
     const struct lock_names *names;
-    MAP(struct activity_key, double) times;
-    MAP(struct activity_key, struct running_time) running;
-    struct activity_key key;
+    MAP(struct activity_key, double) observations;
+    MAP(struct activity_key, struct state_time) states;
+    u32 lock, holder;
+    u64 hold_start;
     double scale;
 };
 
-static void add_blocked(void *context, const struct slice *slice)
+static struct state_time *state_time_of(struct activity_sums *sums, u32 lock, u32 holder, enum thread_state state)
+{
+    return map_at(&sums->states, {lock, holder, .state = state});
+}
+
+static void observe(struct activity_sums *sums, enum thread_state state, u32 stack, u32 syscall, double weight)
+{
+    u32 function = stack_user_function(sums->whole.analysis, stack, sums->whole.filter.no_inline);
+    *map_at(&sums->observations, {sums->lock, sums->holder, state, function, syscall}) += weight * sums->scale;
+    state_time_of(sums, sums->lock, sums->holder, state)->observed += weight * sums->scale;
+}
+
+/* A stack that was borrowed from another wait, or that a polling source saw before the hold, says nothing about it. */
+static void observe_blocked(void *context, const struct slice *slice)
 {
     struct activity_sums *sums = context;
-    struct activity_key key = sums->key;
-    key.state = STATE_BLOCKED;
-    key.function = stack_user_function(sums->whole.analysis, slice->stack, sums->whole.filter.no_inline);
-    key.syscall = slice->wait ? sums->whole.profile->waits.items[slice->wait - 1].syscall : 0;
-    *map_at(&sums->times, key) += (double)slice->weight * sums->scale;
+    const struct wait *wait = slice->wait ? &sums->whole.profile->waits.items[slice->wait - 1] : NULL;
+    if (wait && !(slice->flags & SLICE_BORROWED) && wait->start >= sums->hold_start)
+        observe(sums, STATE_BLOCKED, slice->stack, wait->syscall,
+                (double)slice->weight * (wait->odds ? wait->odds : 1));
 }
 
 static void add_activity(void *context, const struct lock_interval *interval, struct span part, double scale)
@@ -76,28 +94,35 @@ static void add_activity(void *context, const struct lock_interval *interval, st
     if (interval->phase != LOCK_HOLDING)
         return;
     const struct analysis *analysis = sums->whole.analysis;
-    bool no_inline = sums->whole.filter.no_inline;
-    u32 holder = analysis->profile->locations.items[lock_site_location(analysis, interval->stack, no_inline)].function;
-    struct activity_key key = sums->key = (struct activity_key){sums->names->by_row[interval->lock], .holder = holder};
+    sums->lock = sums->names->by_row[interval->lock];
+    sums->holder = lock_site_function(analysis, interval->stack, sums->whole.filter.no_inline);
+    sums->hold_start = interval->start;
     sums->scale = scale;
 
     u64 times[STATE_PAUSED + 1] = {0};
     add_state_times(analysis, part, times);
+    for (u32 state = 0; state <= STATE_UNKNOWN; state++)
+        if (times[state])
+            state_time_of(sums, sums->lock, sums->holder, state)->total += (double)times[state] * scale;
     if (times[STATE_BLOCKED])
-        visit_blocked_span(&sums->whole, &part, add_blocked, sums);
-    for (u32 state = STATE_RUNNABLE; state <= STATE_UNKNOWN; state++)
-        if (times[state] && state != STATE_BLOCKED)
-            *map_at(&sums->times, {key.lock, holder, .state = state}) += (double)times[state] * scale;
-
-    struct running_time *running = map_at(&sums->running, key);
-    running->total += (double)times[STATE_RUNNING] * scale;
+        visit_blocked_span(&sums->whole, &part, observe_blocked, sums);
     struct slice_range samples = slices_in_span(&analysis->weights->events[0], &part);
-    for (const struct slice *slice = samples.first; slice < samples.end; slice++) {
-        if (!slice->samples)
-            continue;
-        key.function = stack_user_function(analysis, slice->stack, no_inline);
-        *map_at(&sums->times, key) += scale;
-        running->sampled += scale;
+    for (const struct slice *slice = samples.first; slice < samples.end; slice++)
+        if (slice->samples && slice->weight)
+            observe(sums, STATE_RUNNING, slice->stack, 0, (double)slice->weight);
+}
+
+/* Where the source does not see switches, samples are all that is known of running time. */
+static void estimate_running_time(struct activity_sums *sums)
+{
+    map_each (slot, &sums->states) {
+        struct state_time *running =
+            map_find(&sums->states, {slot->key.lock, slot->key.holder, .state = STATE_RUNNING});
+        if (slot->key.state == STATE_UNKNOWN && running && running->observed > running->total) {
+            double moved = fmin(running->observed - running->total, slot->value.total);
+            running->total += moved;
+            slot->value.total -= moved;
+        }
     }
 }
 
@@ -115,19 +140,20 @@ void lock_holder_activities(const struct selection *selection, const struct lock
     sums.whole.stacks = NULL;
     visit_lock_intervals(selection, names, matches, add_activity, &sums);
 
-    /* Running time is known from the thread's states. Samples only divide it among functions. */
-    map_each (slot, &sums.times) {
+    estimate_running_time(&sums);
+    map_each (slot, &sums.observations) {
         struct activity_key key = slot->key;
-        struct running_time *running = map_find(&sums.running, {key.lock, .holder = key.holder});
-        double time = key.state == STATE_RUNNING ? slot->value / running->sampled * running->total : slot->value;
-        vec_push(activities, {key.lock, key.holder, key.state, key.function, key.syscall, time});
+        const struct state_time *state = state_time_of(&sums, key.lock, key.holder, key.state);
+        double time = slot->value / state->observed * state->total;
+        if (time > 0)
+            vec_push(activities, {key.lock, key.holder, key.state, key.function, key.syscall, time});
     }
-    map_each (slot, &sums.running)
-        if (!slot->value.sampled && slot->value.total)
-            vec_push(activities, {slot->key.lock, slot->key.holder, STATE_RUNNING, .time = slot->value.total});
+    map_each (slot, &sums.states)
+        if (slot->value.observed <= 0 && slot->value.total > 0)
+            vec_push(activities, {slot->key.lock, slot->key.holder, slot->key.state, .time = slot->value.total});
     vec_sort(activities, compare_activities);
-    map_free(&sums.times);
-    map_free(&sums.running);
+    map_free(&sums.observations);
+    map_free(&sums.states);
 }
 
 struct error *lock_hold_spans(const struct analysis *analysis, const char *lock, span_vec *spans)
@@ -171,8 +197,8 @@ static interval_vec sorted_intervals(const struct profile *profile, enum lock_ph
 /* The last recorded hold by another thread that began before the wait ended, if it overlaps the wait. */
 static const struct lock_interval *hold_during(const interval_vec *holds, const struct lock_interval *wait)
 {
-    size_t at = vec_partition(holds, hold,
-                              (*hold)->lock < wait->lock || ((*hold)->lock == wait->lock && (*hold)->start < end_of(wait)));
+    size_t at = vec_partition(
+        holds, hold, (*hold)->lock < wait->lock || ((*hold)->lock == wait->lock && (*hold)->start < end_of(wait)));
     const struct lock_interval *hold = at ? holds->items[at - 1] : NULL;
     return hold && hold->lock == wait->lock && hold->thread != wait->thread && end_of(hold) > wait->start ? hold : NULL;
 }
@@ -196,10 +222,10 @@ void query_lock_spans(const struct analysis *analysis, const struct lock_names *
             .duration = interval->duration,
             .lock = names->by_row[interval->lock],
             .thread = interval->thread,
-            .function = profile->locations.items[lock_site_location(analysis, interval->stack, false)].function,
+            .function = lock_site_function(analysis, interval->stack, false),
             .phase = interval->phase,
             .holder_thread = hold ? hold->thread : 0,
-            .holder_function = profile->locations.items[lock_site_location(analysis, holder_stack, false)].function,
+            .holder_function = lock_site_function(analysis, holder_stack, false),
         };
         vec_push(spans, span);
     }

@@ -45,9 +45,9 @@ struct naming {
 };
 
 static const char *const kind_names[LOCK_KIND_COUNT] = {
-    [LOCK_UNKNOWN] = "lock",      [LOCK_MUTEX] = "mutex",         [LOCK_SPINLOCK] = "spinlock",
-    [LOCK_RWLOCK] = "rwlock",     [LOCK_CONDITION] = "condition", [LOCK_SEMAPHORE] = "semaphore",
-    [LOCK_BARRIER] = "barrier",   [LOCK_CUSTOM] = "custom",       [LOCK_RWSEM] = "rwsem",
+    [LOCK_UNKNOWN] = "lock",    [LOCK_MUTEX] = "mutex",         [LOCK_SPINLOCK] = "spinlock",
+    [LOCK_RWLOCK] = "rwlock",   [LOCK_CONDITION] = "condition", [LOCK_SEMAPHORE] = "semaphore",
+    [LOCK_BARRIER] = "barrier", [LOCK_CUSTOM] = "custom",       [LOCK_RWSEM] = "rwsem",
 };
 
 const char *lock_kind_name(const struct named_lock *lock)
@@ -139,6 +139,16 @@ static bool is_idle(const struct group *group)
            (group->key.kind == LOCK_SEMAPHORE && group->holds <= group->acquired / 2);
 }
 
+enum {
+    NAME_RANKS = 3
+};
+
+/* Who gets a name that several want: a lock before its condition, a kernel mutex before the spinlock inside it. */
+static int name_rank(const struct group *group)
+{
+    return is_idle(group) ? 2 : group->key.kind == LOCK_SPINLOCK;
+}
+
 char *lock_name_from_function(const struct profile *profile, u32 function)
 {
     struct bytes name = qualified_name(function ? function_name(profile, function) : "[other]");
@@ -163,7 +173,7 @@ static u32 add_item(struct naming *naming, const struct group *group, const char
     struct named_lock lock = {
         .name = strings_text(&names->strings, strings_add(&names->strings, name)),
         .kind = group->key.kind,
-        .flags = group->flags ,
+        .flags = group->flags,
         .waits_only = group->key.kernel && !group->acquired,
         .group = group->item ? group->item : (u32)names->locks.count,
         .idle = is_idle(group),
@@ -174,15 +184,16 @@ static u32 add_item(struct naming *naming, const struct group *group, const char
 static void name_group(struct naming *naming, struct group *group)
 {
     const struct profile *profile = naming->analysis->profile;
-    u32 function = profile->locations.items[lock_site_location(naming->analysis, group->stack, false)].function;
+    u32 function = lock_site_function(naming->analysis, group->stack, false);
     AUTO(free) char *first_taker = lock_name_from_function(profile, function);
     const char *base = group->key.symbol ? profile_text(profile, group->key.symbol) : first_taker;
     u32 taker = *taker_of(naming, base);
-    AUTO(free) char *name = !taker                         ? text_copy(base)
-                            : taker != group->key.kind + 1U? text_format("%s/%s", base, kind_names[group->key.kind])
-                            : group->key.symbol            ? text_format("%s@%s", base, first_taker)
-                            : group->key.line              ? text_format("%s:%u", base, group->key.line)
-                                                           : text_copy(base);
+    AUTO(free)
+    char *name = !taker                          ? text_copy(base)
+                 : taker != group->key.kind + 1U ? text_format("%s/%s", base, kind_names[group->key.kind])
+                 : group->key.symbol             ? text_format("%s@%s", base, first_taker)
+                 : group->key.line               ? text_format("%s:%u", base, group->key.line)
+                                                 : text_copy(base);
     group->item = add_item(naming, group, name);
 }
 
@@ -211,10 +222,9 @@ struct lock_names *lock_names_new(const struct analysis *analysis)
     struct naming naming = {.analysis = analysis, .names = names, .keys = keys};
     gather(&naming);
 
-    /* Where a lock and its condition want one name, the lock gets it. */
-    for (int idle = 0; idle <= 1; idle++)
+    for (int rank = 0; rank < NAME_RANKS; rank++)
         vec_each (group, &naming.groups)
-            if (is_idle(group) == idle)
+            if (name_rank(group) == rank)
                 name_group(&naming, group);
     for (u32 row = 1; row < tables->locks.count; row++) {
         names->by_row[row] = item_of(&naming, keys[row]);

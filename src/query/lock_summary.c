@@ -7,52 +7,65 @@
 /* Waiting for a lock is worth a sentence from one part in this many of the elapsed time. */
 #define NOTABLE_RATIO 100
 
-/* What the holder did most, with its time in that state and system call wherever it was; and all its time. */
-static struct holder_activity main_activity(const struct selection *selection, const struct lock_sums *sums,
-                                            const struct lock_figures *culprit, double *whole)
+/* What one function did while it held one lock. */
+struct hold_account {
+    double by_state[STATE_UNKNOWN + 1], known;
+    struct holder_activity main; /* With its time in that system call, wherever it was. */
+};
+
+/* Sleeping under a lock is the likelier mistake, so it is named even when it is the smaller part. */
+static enum thread_state telling_state(const struct hold_account *account)
+{
+    const double *times = account->by_state;
+    if (times[STATE_BLOCKED] > (times[STATE_BLOCKED] + times[STATE_RUNNING]) / 5)
+        return STATE_BLOCKED;
+    return times[STATE_RUNNABLE] > account->known / 2 ? STATE_RUNNABLE : STATE_RUNNING;
+}
+
+static struct hold_account account_for(const struct selection *selection, const struct lock_sums *sums,
+                                       const struct lock_figures *culprit)
 {
     AUTO(free) bool *only = NEW_ARRAY(bool, sums->names->locks.count);
     only[culprit->lock] = true;
     AUTO(vec_free) holder_activities activities = {0};
     lock_holder_activities(selection, sums->names, only, &activities);
-    double by_state[STATE_PAUSED + 1] = {0};
-    *whole = 0;
+    struct hold_account account = {.main.state = STATE_UNKNOWN};
     vec_each (activity, &activities) {
-        by_state[activity->state] += activity->holder == culprit->function ? activity->time : 0;
-        *whole += activity->holder == culprit->function ? activity->time : 0;
+        if (activity->holder == culprit->function) {
+            account.by_state[activity->state] += activity->time;
+            account.known += activity->state == STATE_UNKNOWN ? 0 : activity->time;
+        }
     }
-    /* Sleeping under a lock is the likelier mistake, so it is named even when it is the smaller part. */
-    u32 state = by_state[STATE_BLOCKED] > *whole / 5    ? STATE_BLOCKED
-                : by_state[STATE_RUNNABLE] > *whole / 2 ? STATE_RUNNABLE
-                                                        : STATE_RUNNING;
-    struct holder_activity main = {.state = STATE_UNKNOWN};
+    enum thread_state state = telling_state(&account);
+    struct holder_activity *main = &account.main;
     vec_each (activity, &activities) {
         if (activity->holder != culprit->function || activity->state != state)
             continue;
-        if (main.state == STATE_UNKNOWN || (state == STATE_BLOCKED && !main.syscall && activity->syscall))
-            main = *activity;
-        else if (state == STATE_BLOCKED ? activity->syscall == main.syscall : activity->function == main.function)
-            main.time += activity->time;
+        if (main->state == STATE_UNKNOWN)
+            *main = *activity;
+        else if (main->syscall && activity->syscall == main->syscall)
+            main->time += activity->time;
     }
-    return main;
+    return account;
 }
 
 /* Such as " while blocked in fdatasync (95% of its hold time)", for the caller to free. */
 static char *describe_hold(const struct selection *selection, const struct lock_sums *sums,
                            const struct lock_figures *culprit)
 {
-    const struct profile *profile = selection->profile;
-    double whole;
-    struct holder_activity main = main_activity(selection, sums, culprit, &whole);
+    static const char *const states[] = {"running", "preempted", "blocked"};
+    struct hold_account account = account_for(selection, sums, culprit);
+    struct holder_activity main = account.main;
     if (main.state == STATE_UNKNOWN || (main.state == STATE_RUNNING && !main.function))
         return text_copy("");
-    AUTO(free) char *function = lock_name_from_function(profile, main.function);
-    const char *place = main.syscall ? profile_text(profile, main.syscall) : main.function && *function != '[' ? function : "";
-    const char *state = main.state == STATE_BLOCKED ? "blocked" : main.state == STATE_RUNNING ? "running" : "preempted";
-    if (main.function == culprit->function && !main.syscall)
-        place = "";
-    return text_format(" while %s%s%s (%.0f%% of its hold time)", state, *place ? " in " : "", place,
-                       100 * main.time / whole);
+    AUTO(free) char *function = lock_name_from_function(selection->profile, main.function);
+    const char *place = profile_text(selection->profile, main.syscall);
+    if (!*place && main.function != culprit->function && *function != '[')
+        place = function;
+    double unknown = account.by_state[STATE_UNKNOWN];
+    AUTO(free) char *share = text_format(" (%.0f%% of its hold time)", 100 * main.time / (account.known + unknown));
+    return text_format(" while %s%s%s%s", states[main.state], *place ? " in " : "", place,
+                       unknown < account.known / 10 ? share : "");
 }
 
 static void add_lock_findings(const struct selection *selection, struct summary *summary)
@@ -75,9 +88,10 @@ static void add_lock_findings(const struct selection *selection, struct summary 
 
     AUTO(free) const struct lock_figures **culprits = lock_sums_culprits(sums);
     const struct lock_figures *culprit = culprits[worst->lock];
-    AUTO(free) char *waited = text_format("Threads waited %s for %s%s%s %s.", figure_duration((i64)wait).text,
-                                          lock->flags & LOCK_KERNEL ? "the kernel's " : "the ",
-                                          worst->lock ? lock_kind_name(lock) : "lock", worst->lock ? "" : " in", worst->name);
+    AUTO(free)
+    char *waited = text_format("Threads waited %s for %s%s%s %s.", figure_duration((i64)wait).text,
+                               lock->flags & LOCK_KERNEL ? "the kernel's " : "the ",
+                               worst->lock ? lock_kind_name(lock) : "lock", worst->lock ? "" : " in", worst->name);
     if (!culprit || !culprit->function) {
         summary_add(summary, FINDING_LOCK, 0, "locks --by site", "%s", waited);
         return;

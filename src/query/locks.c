@@ -111,7 +111,8 @@ static const char *name_or_unknown(const struct profile *profile, u32 function)
 static struct cell time_in_state(const struct phase_figures *phase, double time, u32 divisor)
 {
     double known = phase->running + phase->runnable + phase->blocked;
-    return integer_if(known > 0 || !phase->sampled, known > 0 ? (u64)((double)phase->total * (time / known)) / divisor : 0);
+    return integer_if(known >= phase->sampled / 2,
+                      known > 0 ? (u64)((double)phase->total * (time / known)) / divisor : 0);
 }
 
 static struct cell phase_cell(const struct drawing *drawing, const struct phase_figures *phase, enum field field)
@@ -130,7 +131,8 @@ static struct cell name_cell(const struct drawing *drawing, const struct lock_fi
     const struct lock_figures *culprit = drawing->culprits[row->lock];
     switch (field) {
     case FIELD_KIND:
-        return (struct cell){.text = row->lock ? lock_kind_name(&drawing->sums->names->locks.items[row->lock]) : "futex"};
+        return (struct cell){.text =
+                                 row->lock ? lock_kind_name(&drawing->sums->names->locks.items[row->lock]) : "futex"};
     case FIELD_FUNCTION:
         return (struct cell){.text = name_or_unknown(profile, row->function)};
     case FIELD_FILE:
@@ -176,7 +178,7 @@ static struct cell figure_cell(const struct drawing *drawing, const struct lock_
         return integer_if(traced, row->blamed / divisor);
     default:
         return field % 2 == LOCK_HOLDING && !timed ? unavailable
-                                                    : phase_cell(drawing, &row->phases[field % 2], field & ~1U);
+                                                   : phase_cell(drawing, &row->phases[field % 2], field & ~1U);
     }
 }
 
@@ -268,7 +270,7 @@ static void add_holders(struct table *table, const struct selection *selection, 
     const struct profile *profile = selection->profile;
     vec_each (activity, &activities) {
         u64 time = (u64)(activity->time < 0x1p60 ? activity->time : 0x1p60) / selection->divisor;
-        const char *nowhere = activity->state == STATE_RUNNING ? ROW_UNSAMPLED : "";
+        const char *nowhere = activity->state == STATE_RUNNING || activity->state == STATE_BLOCKED ? ROW_UNSAMPLED : "";
         table_add_text(table, table_keep(table, "%s", sums->names->locks.items[activity->lock].name));
         table_add_text(table, name_or_unknown(profile, activity->holder));
         table_add_text(table, states[activity->state]);

@@ -72,5 +72,10 @@ const struct named_lock *lock_waits_find(const struct lock_waits *waits, u32 thr
 /* The location that a call site goes by: the user's, or for a kernel lock the kernel's. */
 u32 lock_site_location(const struct analysis *analysis, u32 stack, bool no_inline);
 
+static inline u32 lock_site_function(const struct analysis *analysis, u32 stack, bool no_inline)
+{
+    return analysis->profile->locations.items[lock_site_location(analysis, stack, no_inline)].function;
+}
+
 /* The name of the locks that this function took first, for the caller to free. */
 char *lock_name_from_function(const struct profile *profile, u32 function);

@@ -46,7 +46,8 @@ static void calibrate(struct agent_listener *listener)
 {
     listener->latest = read_both_clocks(listener->use_counter);
     u64 ticks = excess(listener->latest.ticks, listener->first.ticks);
-    listener->ns_per_tick = ticks ? (double)(listener->latest.timestamp - listener->first.timestamp) / (double)ticks : 1;
+    listener->ns_per_tick =
+        ticks ? (double)(listener->latest.timestamp - listener->first.timestamp) / (double)ticks : 1;
 }
 
 static int watch(const struct agent_listener *listener, int fd)

@@ -25,7 +25,8 @@ struct agent_process {
 struct agent_client {
     const char *name; /* As given to spent_agent() and agent_start(). */
     const struct agent_layout *layout;
-    /* For example "--locks". If set, a note names each program that the agent did not get into, such as a static one. */
+    /* For example "--locks". If set, a note names each program that the agent did not get into, such as a static one.
+     */
     const char *option;
     /* Whether to add it to LD_PRELOAD. If not, the client tells the program of agents_library() in its own way. */
     bool preload;

@@ -1,4 +1,5 @@
-/* Keeps the number of recorded waits and holds within a bound, by choosing the duration below which they are sampled. */
+/* Keeps the number of recorded waits and holds within a bound, by choosing the duration below which they are sampled.
+ */
 #pragma once
 
 #include "base/clock.h"

@@ -79,15 +79,18 @@ static u32 unwind_site(struct lock_reader *reader, u32 site)
     u32 capture = SHARED_READ(sites[site].capture);
 
     u64 chain[SITE_DEPTH_LIMIT], *innermost = chain + SITE_DEPTH_LIMIT;
-    for (; site && innermost > chain; site = SHARED_READ(sites[site].parent) % SITE_LIMIT)
+    do {
         *--innermost = SHARED_READ(sites[site].return_address) & ((UINT64_C(1) << 48) - 1);
+        site = SHARED_READ(sites[site].parent) % SITE_LIMIT;
+    } while (site && innermost > chain);
     *innermost -= 1; /* Into the call. */
 
     struct raw_stack stack = {.user_chain = innermost, .user_depth = (u32)(chain + SITE_DEPTH_LIMIT - innermost)};
     struct shared_capture copy;
-    struct registers registers = {.pc = *innermost};
+    struct registers registers = {0};
     if (capture && capture <= CAPTURE_LIMIT && (copy = reader->shared->captures[capture - 1]).size) {
         const struct arch_facts *arch = arch_facts(ARCH_NATIVE);
+        registers.pc = copy.pc;
         registers.value[arch->sp] = copy.sp;
         registers.value[arch->fp] = copy.fp;
         registers.known = 1U << arch->sp | 1U << arch->fp;
@@ -107,7 +110,8 @@ static u32 site_stack(struct lock_reader *reader, u32 site)
 
 static void name_lock(struct lock_reader *reader, const struct shared_lock *shared, struct lock *lock)
 {
-    lock->symbol = strings_add_bytes(&reader->profile->strings, shared->name, strnlen(shared->name, sizeof shared->name));
+    lock->symbol =
+        strings_add_bytes(&reader->profile->strings, shared->name, strnlen(shared->name, sizeof shared->name));
     if (lock->symbol || !(shared->flags & SHARED_STATIC))
         return;
     u64 elf_address, offset;
@@ -289,7 +293,8 @@ static u64 close_interval(struct lock_reader *reader, u32 index, enum lock_phase
     shared->totals.longest[phase] = max_u64(shared->totals.longest[phase], duration);
     shared->buckets[phase][bucket_of(duration)]++;
     u32 holder = phase == LOCK_WAITING ? SHARED_READ(reader->shared->locks[use->lock].holder) : 0;
-    struct shared_interval interval = {0, start, duration, duration, 0, (u16)use->lock, (u16)use->site, (u16)holder, phase};
+    struct shared_interval interval = {0,           start, duration, duration, 0, (u16)use->lock, (u16)use->site,
+                                       (u16)holder, phase};
     add_interval(reader, &interval, thread);
     return start + duration;
 }
@@ -331,7 +336,8 @@ struct bucket_key {
     u32 lock, site, phase, bucket;
 };
 
-/* One that does not add up has been overwritten, and might fill millions of rows. A running thread may be a bit ahead. */
+/* One that does not add up has been overwritten, and might fill millions of rows. A running thread may be a bit ahead.
+ */
 static bool histogram_is_sound(const u32 *buckets, u64 counted)
 {
     u64 sum = 0;
@@ -368,5 +374,6 @@ void lock_reader_finish(struct lock_reader *reader)
     store_instances(reader);
     if (SHARED_READ(reader->shared->untimed_holds))
         profile_note(reader->profile, recorder_run(reader->recorder), NOTE_WARNING,
-                     "A thread held more than %d locks at once: the oldest holds are counted but not timed.", HELD_LIMIT);
+                     "A thread held more than %d locks at once: the oldest holds are counted but not timed.",
+                     HELD_LIMIT);
 }

@@ -82,7 +82,8 @@ def test_summary_names_the_call_that_the_holder_sleeps_in(spent, program):
     assert locks[0]["lock"] == "Log::append"
     assert locks.one(kind="condition")["wait_s"] > locks[0]["wait_s"]
     assert locks.one(lock="Pool::idle")["hold_s"] < 0.1 * locks.one(kind="condition")["wait_s"]
-    assert recording.table("locks", "--holding", "Log::append").share("held_s", syscall="fdatasync") > 0.2
+    asleep = recording.table("locks", "--holding", "Log::append").where(state="blocked")
+    assert asleep[0]["syscall"] == "fdatasync"
 
 
 @pytest.mark.guest("arm64")

@@ -39,10 +39,17 @@ static pthread_t start(void *(*function)(void *), void *argument)
 }
 
 /* Macros, so that the call site is the function that uses them. */
-#define take(reading) \
-    (kind == 'm' ? pthread_mutex_lock(&mutex) : kind == 'p' ? pthread_spin_lock(&spinlock) : kind == 's' ? sem_wait(&semaphore) : (reading) ? pthread_rwlock_rdlock(&rwlock) : pthread_rwlock_wrlock(&rwlock))
-#define give() \
-    (kind == 'm' ? pthread_mutex_unlock(&mutex) : kind == 'p' ? pthread_spin_unlock(&spinlock) : kind == 's' ? sem_post(&semaphore) : pthread_rwlock_unlock(&rwlock))
+#define take(reading)                               \
+    (kind == 'm'   ? pthread_mutex_lock(&mutex)     \
+     : kind == 'p' ? pthread_spin_lock(&spinlock)   \
+     : kind == 's' ? sem_wait(&semaphore)           \
+     : (reading)   ? pthread_rwlock_rdlock(&rwlock) \
+                   : pthread_rwlock_wrlock(&rwlock))
+#define give()                                      \
+    (kind == 'm'   ? pthread_mutex_unlock(&mutex)   \
+     : kind == 'p' ? pthread_spin_unlock(&spinlock) \
+     : kind == 's' ? sem_post(&semaphore)           \
+                   : pthread_rwlock_unlock(&rwlock))
 
 enum {
     ROUNDS = 10

@@ -19,7 +19,8 @@ void spent_lock_named(void *lock, const char *name)
     if (!traced_thread() || !name)
         return;
     ledger_forget(identity_of(lock));
-    struct shared_lock *row = &shared()->locks[ledger_add_lock((u64)identity_of(lock), LOCK_CUSTOM, site_of(THIS_CALL))];
+    struct shared_lock *row =
+        &shared()->locks[ledger_add_lock((u64)identity_of(lock), LOCK_CUSTOM, site_of(THIS_CALL))];
     for (size_t i = 0; row->kind == LOCK_CUSTOM && name[i] && i + 1 < sizeof row->name; i++)
         row->name[i] = name[i];
 }

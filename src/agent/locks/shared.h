@@ -35,8 +35,8 @@ struct shared_site {
 
 /* The top of the stack at a site's first call, for the recorder to unwind. */
 struct shared_capture {
-    u64 sp, fp, size;
-    u8 bytes[2024];
+    u64 pc, sp, fp, size;
+    u8 bytes[4064];
 };
 
 enum shared_lock_flags {

@@ -21,6 +21,8 @@ static u64 read_word(u64 address)
 
 #if defined(__x86_64__)
 
+#define READ_REGISTERS "mov %%rbp, %0\n mov %%rsp, %1\n lea 0(%%rip), %2\n nop"
+
 /* The stack is 16-byte aligned at each call. */
 enum {
     FIRST_SLOT = 8,
@@ -60,6 +62,8 @@ static u64 jump_target(const u8 *code, u64 address)
 }
 
 #else
+
+#define READ_REGISTERS "str x29, %0\n mov %1, sp\n adr %2, ."
 
 enum {
     FIRST_SLOT = 8,
@@ -141,19 +145,18 @@ static u32 find_caller(const u8 *sp, u32 below, u64 return_address)
     return 0;
 }
 
-static u32 capture_stack(const u8 *sp, u64 fp)
+__attribute__((noinline)) static u32 capture_stack(void)
 {
     u32 row = take_row(&shared()->capture_count, 1, CAPTURE_LIMIT + 1);
     if (row) {
         struct shared_capture *capture = &shared()->captures[row - 1];
-        capture->sp = (u64)sp;
-        capture->fp = fp;
+        __asm__ volatile(READ_REGISTERS : "=m"(capture->fp), "=r"(capture->sp), "=r"(capture->pc));
         capture->size = agent_read_memory(capture->bytes, capture->sp, sizeof capture->bytes);
     }
     return row;
 }
 
-u32 site_add(const u8 *sp, const u64 *hook_frame, u32 parent, u64 return_address)
+u32 site_add(const u8 *sp, u32 parent, u64 return_address)
 {
     struct shared_site *sites = shared()->sites, *callee = &sites[parent];
     u32 row = take_row(&shared()->site_count, 1, SITE_LIMIT);
@@ -175,7 +178,7 @@ u32 site_add(const u8 *sp, const u64 *hook_frame, u32 parent, u64 return_address
     if (!stray && site->depth < SITE_DEPTH_LIMIT && row < SITE_LIMIT / 2)
         site->caller_offset = find_caller(sp, below, return_address);
     if (!site->caller_offset)
-        site->capture = capture_stack(sp, *hook_frame);
+        site->capture = capture_stack();
 
     row = index_replace(entry, 0, row);
     if (parent)

@@ -7,15 +7,13 @@
 struct call {
     u64 return_address;
     const u8 *sp;
-    const u64 *hook_frame; /* Holds the caller's frame pointer. */
 };
 
 /* Only for use in the hook itself. */
-#define THIS_CALL \
-    ((struct call){(u64)__builtin_return_address(0), (const u8 *)__builtin_dwarf_cfa(), __builtin_frame_address(0)})
+#define THIS_CALL ((struct call){(u64)__builtin_return_address(0), (const u8 *)__builtin_dwarf_cfa()})
 
 /* Makes the node for a return address. Returns 0 if there is no room. */
-u32 site_add(const u8 *sp, const u64 *hook_frame, u32 parent, u64 return_address);
+u32 site_add(const u8 *sp, u32 parent, u64 return_address);
 
 INLINE u64 site_key(u32 parent, u64 return_address)
 {
@@ -25,7 +23,7 @@ INLINE u64 site_key(u32 parent, u64 return_address)
 INLINE u32 site_child(struct call call, u32 parent, u64 return_address)
 {
     u32 site = index_value(shared()->by_key, KEY_INDEX_BITS, site_key(parent, return_address));
-    return likely(site) ? site : site_add(call.sp, call.hook_frame, parent, return_address);
+    return likely(site) ? site : site_add(call.sp, parent, return_address);
 }
 
 INLINE u32 site_of(struct call call)

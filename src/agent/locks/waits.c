@@ -38,17 +38,17 @@ static void end_condition_wait(void *argument)
         ledger_hold(&wait->mutex, false, now);
 }
 
-#define HOOK_CONDITION(hook, name, parameters, ...)                              \
-    AGENT_EXPORT int hook parameters                                             \
-    {                                                                            \
-        struct shared_thread *thread = releasing_thread();                       \
-        if (!thread)                                                             \
-            return real.name(__VA_ARGS__);                                       \
-        struct condition_wait wait;                                              \
-        begin_condition_wait(&wait, thread, THIS_CALL, condition, mutex);        \
-        int result;                                                              \
-        CANCELLABLE(result, real.name(__VA_ARGS__), end_condition_wait, &wait);  \
-        return result;                                                           \
+#define HOOK_CONDITION(hook, name, parameters, ...)                             \
+    AGENT_EXPORT int hook parameters                                            \
+    {                                                                           \
+        struct shared_thread *thread = releasing_thread();                      \
+        if (!thread)                                                            \
+            return real.name(__VA_ARGS__);                                      \
+        struct condition_wait wait;                                             \
+        begin_condition_wait(&wait, thread, THIS_CALL, condition, mutex);       \
+        int result;                                                             \
+        CANCELLABLE(result, real.name(__VA_ARGS__), end_condition_wait, &wait); \
+        return result;                                                          \
     }
 
 #define POSIX_PAIR pthread_cond_t *condition, pthread_mutex_t *mutex
@@ -94,25 +94,25 @@ static bool try_semaphore(sem_t *semaphore)
     return result == 0;
 }
 
-#define HOOK_SEMAPHORE(name, parameters, valid, ...)                                                       \
-    AGENT_EXPORT int name parameters                                                                       \
-    {                                                                                                      \
-        struct shared_thread *thread = traced_thread();                                                    \
-        if (!thread || !(valid))                                                                           \
-            return real.name(__VA_ARGS__);                                                                 \
-        pthread_testcancel();                                                                              \
-        struct attempt attempt = ledger_attempt(thread, site_of(THIS_CALL), semaphore, LOCK_SEMAPHORE);    \
-        if (!try_semaphore(semaphore)) {                                                                   \
-            int result;                                                                                    \
-            ledger_begin_wait(&attempt);                                                                   \
-            CANCELLABLE(result, real.name(__VA_ARGS__), end_wait, &attempt);                               \
-            if (result != 0)                                                                               \
-                return result;                                                                             \
-            if (shared()->locks[attempt.lock].holder)                                                      \
-                ledger_blame_handover(attempt.lock, attempt.address, agent_ticks());                       \
-        }                                                                                                  \
-        semaphore_acquired(&attempt);                                                                      \
-        return 0;                                                                                          \
+#define HOOK_SEMAPHORE(name, parameters, valid, ...)                                                    \
+    AGENT_EXPORT int name parameters                                                                    \
+    {                                                                                                   \
+        struct shared_thread *thread = traced_thread();                                                 \
+        if (!thread || !(valid))                                                                        \
+            return real.name(__VA_ARGS__);                                                              \
+        pthread_testcancel();                                                                           \
+        struct attempt attempt = ledger_attempt(thread, site_of(THIS_CALL), semaphore, LOCK_SEMAPHORE); \
+        if (!try_semaphore(semaphore)) {                                                                \
+            int result;                                                                                 \
+            ledger_begin_wait(&attempt);                                                                \
+            CANCELLABLE(result, real.name(__VA_ARGS__), end_wait, &attempt);                            \
+            if (result != 0)                                                                            \
+                return result;                                                                          \
+            if (shared()->locks[attempt.lock].holder)                                                   \
+                ledger_blame_handover(attempt.lock, attempt.address, agent_ticks());                    \
+        }                                                                                               \
+        semaphore_acquired(&attempt);                                                                   \
+        return 0;                                                                                       \
     }
 
 // clang-format off

@@ -86,7 +86,8 @@ static u32 site_stack(struct kernel_locks *self, u32 site)
     for (u32 depth = KERNEL_CHAIN_DEPTH; depth-- > 0;) {
         u64 address = self->probes.sites[site].chain[depth];
         if (address)
-            stack = profile_stack(self->recording->profile, stack, naming_kernel_frame(self->recording->naming, address - 1));
+            stack = profile_stack(self->recording->profile, stack,
+                                  naming_kernel_frame(self->recording->naming, address - 1));
     }
     return self->stacks[site] = stack;
 }
@@ -111,8 +112,10 @@ static void name_variable(struct kernel_locks *self, u64 address, struct lock *l
 static u32 lock_row(struct kernel_locks *self, u32 identity, u32 user)
 {
     static const enum lock_kind kinds[] = {
-        [KERNEL_SPINLOCK] = LOCK_SPINLOCK, [KERNEL_MUTEX] = LOCK_MUTEX,
-        [KERNEL_RWSEM] = LOCK_RWSEM,       [KERNEL_RWLOCK] = LOCK_RWLOCK,
+        [KERNEL_SPINLOCK] = LOCK_SPINLOCK,
+        [KERNEL_MUTEX] = LOCK_MUTEX,
+        [KERNEL_RWSEM] = LOCK_RWSEM,
+        [KERNEL_RWLOCK] = LOCK_RWLOCK,
     };
     u32 *row = map_at(&self->lock_rows, identity), index = identity & IDENTITY_ROW_MASK;
     if (*row)
@@ -147,7 +150,8 @@ static void drain(void *context, u64 known)
 {
     struct kernel_locks *self = context;
     u64 written = SHARED_READ(self->probes.control->ring_written), first = self->ring_read;
-    for (self->ring_read = max_u64(first, excess(written, KERNEL_RING_SIZE)); self->ring_read < written; self->ring_read++) {
+    for (self->ring_read = max_u64(first, excess(written, KERNEL_RING_SIZE)); self->ring_read < written;
+         self->ring_read++) {
         const struct kernel_interval *slot = &self->probes.ring[self->ring_read % KERNEL_RING_SIZE];
         u64 turn = SHARED_READ(slot->turn);
         struct kernel_interval interval = *slot;

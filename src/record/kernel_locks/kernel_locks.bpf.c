@@ -25,13 +25,13 @@ struct pending {
     bool probed; /* A probe on the lock function will end this wait; otherwise, the tracepoint. */
 };
 
-#define TABLE(name, row, count)             \
-    struct {                                \
-        __uint(type, BPF_MAP_TYPE_ARRAY);   \
-        __uint(map_flags, BPF_F_MMAPABLE);  \
-        __uint(max_entries, count);         \
-        __uint(key_size, sizeof(u32));      \
-        __uint(value_size, sizeof(row));    \
+#define TABLE(name, row, count)            \
+    struct {                               \
+        __uint(type, BPF_MAP_TYPE_ARRAY);  \
+        __uint(map_flags, BPF_F_MMAPABLE); \
+        __uint(max_entries, count);        \
+        __uint(key_size, sizeof(u32));     \
+        __uint(value_size, sizeof(row));   \
     } name SEC(".maps")
 
 TABLE(sites, struct kernel_site, 1 << KERNEL_SITE_BITS);
@@ -84,7 +84,7 @@ int BPF_PROG(follow_child, struct task_struct *parent, struct task_struct *child
     return 0;
 }
 
-static __noinline u32 site_of_chain(const u64 *chain, u32 depth)
+INLINE u32 site_of_chain(const u64 *chain, u32 depth)
 {
     u64 key = 0;
     for (u32 i = 0; i < depth; i++)
@@ -109,6 +109,14 @@ INLINE u32 site_of_caller(const u64 *context)
     return site_of_chain(&caller, 1);
 }
 
+/* As a number: the verifier allows no arithmetic on the pointer itself. */
+INLINE u64 lock_address(const void *context)
+{
+    u64 address;
+    bpf_probe_read_kernel(&address, sizeof address, context);
+    return address;
+}
+
 /* The kernel's image and its modules, on x86-64. */
 INLINE bool is_variable(u64 address)
 {
@@ -124,7 +132,8 @@ static __noinline void identify(u64 address, enum kernel_lock_kind kind, bool ta
 {
     u32 row;
     struct kernel_lock *lock = find_row(&locks, KERNEL_LOCK_BITS, address, &row);
-    pending->identity = kind << IDENTITY_KIND_SHIFT | (row && is_variable(address) ? IDENTITY_VARIABLE | row : pending->site);
+    pending->identity =
+        kind << IDENTITY_KIND_SHIFT | (row && is_variable(address) ? IDENTITY_VARIABLE | row : pending->site);
     if (!lock)
         return;
     /* A lock that only other tasks have taken is not yet named. */
@@ -152,7 +161,8 @@ static __noinline struct kernel_use *use_of(u32 identity, u32 site)
 INLINE u64 pending_key(u64 address, enum phase phase, enum kernel_lock_kind kind)
 {
     u32 tid = (u32)bpf_get_current_pid_tgid();
-    u64 owner = !tid || (phase == HOLDING && kind == KERNEL_SPINLOCK) ? KERNEL_PID_LIMIT + bpf_get_smp_processor_id() : tid;
+    u64 owner =
+        !tid || (phase == HOLDING && kind == KERNEL_SPINLOCK) ? KERNEL_PID_LIMIT + bpf_get_smp_processor_id() : tid;
     return (address * GOLDEN_RATIO ^ (owner << 1 | phase)) * GOLDEN_RATIO;
 }
 
@@ -236,8 +246,8 @@ INLINE void begin_wait(u64 address, bool probed)
 {
     u32 row;
     const struct kernel_lock *lock = find_row(&locks, KERNEL_LOCK_BITS, address, &row);
-    put_pending(&(struct pending){pending_key(address, WAITING, 0), bpf_ktime_get_ns(), .holder = lock ? lock->holder : 0,
-                                  .probed = probed});
+    put_pending(&(struct pending){pending_key(address, WAITING, 0), bpf_ktime_get_ns(),
+                                  .holder = lock ? lock->holder : 0, .probed = probed});
 }
 
 /* What the lock's first word holds when a caller will have to wait. */
@@ -246,11 +256,11 @@ INLINE void begin_wait(u64 address, bool probed)
 #define WRITE_TAKEN (~0ULL)
 #define READ_TAKEN 7ULL
 
-INLINE int entering(u64 address, u64 taken)
+INLINE int entering(const u64 *context, u64 taken)
 {
     if (!control.recording || !is_profiled())
         return 0;
-    u64 word = 0;
+    u64 address = lock_address(context), word = 0;
     bpf_probe_read_kernel(&word, taken == SPINLOCK_TAKEN ? 4 : 8, (void *)address);
     struct pending stale;
     if (word & taken)
@@ -264,7 +274,7 @@ INLINE int leaving(const u64 *context, enum kernel_lock_kind kind, bool taken)
 {
     if (!control.recording)
         return 0;
-    u64 address = context[0];
+    u64 address = lock_address(context);
     struct pending hold = {pending_key(address, HOLDING, kind), .site = site_of_caller(context)}, wait;
     identify(address, kind, taken, &hold);
     if (!is_profiled())
@@ -294,20 +304,20 @@ INLINE int releasing(u64 address, enum kernel_lock_kind kind)
 }
 
 /* The recorder loads each probe only if the kernel has the function that its section names. */
-#define PROBE(when, function, action) \
-    SEC("?" #when "/" #function)      \
+#define PROBE(when, function, action)   \
+    SEC("?" #when "/" #function)        \
     int when##_##function(u64 *context) \
-    {                                 \
-        return action;                \
+    {                                   \
+        return action;                  \
     }
 
-#define UNLOCK(function, kind) PROBE(fentry, function, releasing(context[0], kind))
+#define UNLOCK(function, kind) PROBE(fentry, function, releasing(lock_address(context), kind))
 #define TRY_LOCK(function, kind) PROBE(fexit, function, leaving(context, kind, (int)context[1] != 0))
-#define LOCK(function, kind, taken)                      \
-    PROBE(fentry, function, entering(context[0], taken)) \
+#define LOCK(function, kind, taken)                   \
+    PROBE(fentry, function, entering(context, taken)) \
     PROBE(fexit, function, leaving(context, kind, true))
-#define KILLABLE_LOCK(function, kind, taken)             \
-    PROBE(fentry, function, entering(context[0], taken)) \
+#define KILLABLE_LOCK(function, kind, taken)          \
+    PROBE(fentry, function, entering(context, taken)) \
     PROBE(fexit, function, leaving(context, kind, (int)context[1] == 0))
 
 // clang-format off
@@ -355,12 +365,12 @@ int BPF_PROG(contention_begin, void *lock, u32 flags)
 {
     if (!control.recording || !is_profiled())
         return 0;
-    u64 key = pending_key((u64)lock, WAITING, 0);
+    u64 address = lock_address(ctx), key = pending_key(address, WAITING, 0);
     struct pending *slot = pending_slot(key);
     /* A mutex begins again each time that it goes from spinning to sleeping. */
     if (!slot || (slot->key == key && (slot->probed || kind_of(flags) == KERNEL_MUTEX)))
         return 0;
-    begin_wait((u64)lock, false);
+    begin_wait(address, false);
     slot->identity = kind_of(flags);
     return 0;
 }
@@ -368,7 +378,8 @@ int BPF_PROG(contention_begin, void *lock, u32 flags)
 SEC("tp_btf/contention_end")
 int BPF_PROG(contention_end, void *lock)
 {
-    u64 key = pending_key((u64)lock, WAITING, 0), now = bpf_ktime_get_ns(), chain[KERNEL_CHAIN_DEPTH] = {0};
+    u64 address = lock_address(ctx), key = pending_key(address, WAITING, 0);
+    u64 now = bpf_ktime_get_ns(), chain[KERNEL_CHAIN_DEPTH] = {0};
     struct pending *slot = pending_slot(key), wait;
     if (!slot || slot->probed || !take_pending(key, &wait))
         return 0;
@@ -376,7 +387,7 @@ int BPF_PROG(contention_end, void *lock)
     bpf_get_stack(ctx, chain, sizeof chain, tracing_frames);
     u16 holder = wait.holder;
     wait.site = site_of_chain(chain, KERNEL_CHAIN_DEPTH);
-    identify((u64)lock, wait.identity, false, &wait);
+    identify(address, wait.identity, false, &wait);
     wait.holder = holder ?: wait.holder;
     account(&wait, WAITING, now);
     return 0;

@@ -5,9 +5,15 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "arch/arch.h"
 #include "base/text.h"
 #include "kernel_locks.skel.h"
+
+/* The probes find their caller in a layout of the stack that is particular to x86-64. */
+#if defined(__x86_64__)
+#define CAN_PROBE true
+#else
+#define CAN_PROBE false
+#endif
 
 /* The kernel function that a program probes, or NULL for a tracepoint's. */
 static const char *probed_function(const struct bpf_program *program)
@@ -21,7 +27,8 @@ static void choose_probes(struct lock_probes *probes, const struct btf *kernel)
 {
     AUTO(vec_free) text_vec missing = {0};
     struct bpf_program *program;
-    bpf_object__for_each_program (program, probes->programs->obj) {
+    bpf_object__for_each_program(program, probes->programs->obj)
+    {
         const char *function = probed_function(program);
         if (!function)
             continue;
@@ -33,7 +40,8 @@ static void choose_probes(struct lock_probes *probes, const struct btf *kernel)
     if (missing.count) {
         AUTO(free) char *list = text_list(missing.items, missing.count, "");
         probes->gap = text_format("--kernel-locks cannot time holds that begin or end in %s: this kernel inlines "
-                                  "them.", list);
+                                  "them.",
+                                  list);
     }
 }
 
@@ -73,22 +81,24 @@ static void unmap_table(const struct bpf_map *map, const void *rows)
 struct error *lock_probes_open(struct lock_probes *probes)
 {
     libbpf_set_print(NULL);
-    struct btf *kernel = ARCH_NATIVE == ARCH_X86_64 ? btf__load_vmlinux_btf() : NULL;
+    struct btf *kernel = CAN_PROBE ? btf__load_vmlinux_btf() : NULL;
     bool probed = kernel && start(probes, kernel);
     int cause = errno;
     btf__free(kernel);
     if (!probed && !start(probes, NULL)) {
-        if (errno == EPERM || errno == EACCES)
+        if (errno == EPERM)
             return error_new("--kernel-locks needs root, or CAP_BPF and CAP_PERFMON; run spent with sudo");
         return error_advise(error_errno("--kernel-locks cannot attach to the kernel's contention tracepoints"),
                             "it needs Linux 5.19 or later, with BTF");
     }
     if (!probed) {
-        AUTO(free) char *reason = ARCH_NATIVE == ARCH_X86_64
-                                      ? text_format("this kernel refuses probes on its lock functions (%s)", strerror(cause))
-                                      : text_copy("spent probes lock functions only on x86-64");
+        AUTO(free)
+        char *reason = CAN_PROBE
+                           ? text_format("this kernel refuses probes on its lock functions (%s)", strerror(cause))
+                           : text_copy("spent probes lock functions only on x86-64");
         probes->gap = text_format("--kernel-locks has waits only, and may miss a spinlock's first waiter. Hold times "
-                                  "are unavailable: %s.", reason);
+                                  "are unavailable: %s.",
+                                  reason);
     }
     __auto_type maps = &probes->programs->maps;
     probes->control = &probes->programs->bss->control;
@@ -115,7 +125,8 @@ u64 lock_probes_missed(const struct lock_probes *probes)
 {
     u64 missed = 0;
     struct bpf_program *program;
-    bpf_object__for_each_program (program, probes->programs->obj) {
+    bpf_object__for_each_program(program, probes->programs->obj)
+    {
         struct bpf_prog_info info = {0};
         if (bpf_program__autoload(program) &&
             bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(u32){sizeof info}) == 0)
