@@ -93,9 +93,8 @@ struct error *lock_probes_open(struct lock_probes *probes)
     }
     if (!probed) {
         AUTO(free)
-        char *reason = CAN_PROBE
-                           ? text_format("this kernel refuses probes on its lock functions (%s)", strerror(cause))
-                           : text_copy("spent probes lock functions only on x86-64");
+        char *reason = CAN_PROBE ? text_format("this kernel refuses probes on its lock functions (%s)", strerror(cause))
+                                 : text_copy("spent probes lock functions only on x86-64");
         probes->gap = text_format("--kernel-locks has waits only, and may miss a spinlock's first waiter. Hold times "
                                   "are unavailable: %s.",
                                   reason);
