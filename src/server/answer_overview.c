@@ -39,9 +39,9 @@ static json_t *encode_threads(const struct analysis *analysis)
 static json_t *encode_contents(const struct analysis *analysis)
 {
     u32 flags = analysis->run_flags;
-    return json_pack("{sb sb sb sb sb}", "stacks", !!(flags & RUN_STACKS), "waits", !!(flags & RUN_WAITS), "locks",
+    return json_pack("{sb sb sb sb sb sb}", "stacks", !!(flags & RUN_STACKS), "waits", !!(flags & RUN_WAITS), "locks",
                      !!(flags & (RUN_LOCKS | RUN_KERNEL_LOCKS)), "calls", !!(flags & RUN_CALLS), "uarch",
-                     uarch_is_recorded(analysis->profile));
+                     uarch_is_recorded(analysis->profile), "markers", analysis->profile->markers.count > 0);
 }
 
 static const struct run *first_run(const struct profile *profile)

@@ -1,5 +1,5 @@
 // Requests to the server. The page computes no figure of its own: it draws what these return.
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useViewState } from "./state";
 
 export type Parameters = Record<string, string | number>;
@@ -55,7 +55,7 @@ export function useQuery<Data>(endpoint: string, parameters: Parameters | null):
   const url = parameters ? urlOf(endpoint, parameters) : "";
   const [answer, setAnswer] = useState<Omit<Answer<Data>, "loading"> & { url: string }>({ url: "" });
   const busy = useRef(false);
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (busy.current || !parameters || answer.url === url) return;
     busy.current = true;
     load<Data>(url)

@@ -1,7 +1,10 @@
+import type { RefObject } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+
 export type Context = CanvasRenderingContext2D;
 
 /** Clears the canvas and sizes it, so that drawing is in CSS pixels and sharp on any screen. */
-export function prepare(canvas: HTMLCanvasElement | null, width: number, height: number): Context | null {
+function prepare(canvas: HTMLCanvasElement | null, width: number, height: number): Context | null {
   const context = canvas?.getContext("2d");
   if (!canvas || !context || width <= 0 || height <= 0) return null;
   const [columns, rows] = [Math.round(width * devicePixelRatio), Math.round(height * devicePixelRatio)];
@@ -15,6 +18,25 @@ export function prepare(canvas: HTMLCanvasElement | null, width: number, height:
   context.textRendering = "geometricPrecision";
   context.imageSmoothingEnabled = false;
   return context;
+}
+
+/** Paints when the inputs change, at most once a frame however many answers arrive in it. */
+export function usePainting(
+  canvas: RefObject<HTMLCanvasElement | null>,
+  width: number,
+  height: number,
+  paint: (context: Context) => void,
+  inputs: unknown[],
+) {
+  const latest = useRef<(() => void) | null>(null);
+  useLayoutEffect(() => {
+    if (!latest.current) requestAnimationFrame(() => latest.current?.());
+    latest.current = () => {
+      latest.current = null;
+      const context = prepare(canvas.current, width, height);
+      if (context) paint(context);
+    };
+  }, inputs);
 }
 
 /** As much of `text` as fits, with an ellipsis if that is not all; or nothing. */

@@ -43,7 +43,7 @@ export interface Overview {
   duration: number;
   cpus: number;
   repeats: number;
-  has: Record<"stacks" | "waits" | "locks" | "calls" | "uarch", boolean>;
+  has: Record<"stacks" | "waits" | "locks" | "calls" | "uarch" | "markers", boolean>;
   processes: Process[];
   threads: Thread[];
 }

@@ -25,7 +25,7 @@ interface FunctionDetail {
 }
 
 /** A name and a time, over a bar of its share. */
-export function ShareLink(props: {
+function ShareLink(props: {
   name: FunctionName;
   time: number;
   share: number;

@@ -7,7 +7,7 @@ import { go, useViewState } from "../state";
 
 const headerHeight = 30;
 const overscan = 6;
-const leastFlexibleWidth = 200;
+const leastFlexibleWidth = 150;
 
 /** The width of a column that has none of its own. */
 export const FlexibleWidth = createContext(Number.POSITIVE_INFINITY);

@@ -59,7 +59,7 @@ function plainColumn(column: TableColumn): Column<Row> {
     title,
     sort: column.name,
     class: numeric ? "number" : column.type === "function" ? "code" : "",
-    width: numeric ? Math.max(column.type === "count" ? 96 : 80, title.length * 7 + 28) : undefined,
+    width: numeric ? Math.max(column.type === "count" ? 92 : 76, title.length * 6.5 + 28) : undefined,
     render: (row) =>
       ownName && row.function ? (
         <Name of={row.function} />
@@ -76,7 +76,7 @@ function fitted(table: Table, column: TableColumn): Column<Row> {
     column.title.length,
     ...table.rows.map((row) => String(row.cells[column.name] ?? "").length),
   );
-  return column.type === "text" && longest < 24 ? { ...plain, width: longest * 7.5 + 32 } : plain;
+  return column.type === "text" && longest < 24 ? { ...plain, width: longest * 7 + 26 } : plain;
 }
 
 /** Those of the named columns that have a value in some row. A name may come with a title and a hint. */
@@ -95,7 +95,7 @@ export function largest(table: Table, name: string): number {
 
 export function barColumn(table: Table, name: string, colour = "heat"): Column<Row> {
   const full = largest(table, name);
-  return { title: "", width: 120, render: (row) => <Bar parts={[[colour, amount(row, name) / full]]} /> };
+  return { title: "", width: 104, render: (row) => <Bar parts={[[colour, amount(row, name) / full]]} /> };
 }
 
 /** The columns that the terminal shows, but those in `omitted`. Names come first. */

@@ -5,7 +5,7 @@ import { useOverview } from "../data";
 import { duration, instant, pixels, plural, sentence } from "../format";
 import { useViewState } from "../state";
 import { type Moment, MomentTip } from "./Moment";
-import { headHeight, loadAt, rowHeight, type Scene } from "./paint";
+import { headHeight, rowHeight, type Scene } from "./paint";
 import { type TimelineRow, threadAt } from "./rows";
 
 /** On the canvas, and in the window. */
@@ -21,7 +21,7 @@ export function rowAt(scene: Scene, y: number): TimelineRow | undefined {
 }
 
 function LoadTip({ scene, time }: { scene: Scene; time: number }) {
-  const [running = 0, spinning = 0, runnable = 0] = loadAt(scene.load, time);
+  const [running = 0, spinning = 0, runnable = 0] = scene.load?.at(time) ?? [];
   return (
     <>
       <h2>{(running + spinning).toFixed(2)} CPUs in use</h2>

@@ -1,10 +1,10 @@
 // The timeline, which is always in view. A range or threads picked on it filter every other view.
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { request } from "../api";
-import { prepare } from "../canvas";
+import { usePainting } from "../canvas";
 import { IconButton, Legend } from "../components/controls";
 import { useOverview } from "../data";
-import { clamp, duration, pixels, plural } from "../format";
+import { clamp, duration, pixels } from "../format";
 import { reveal, track, useKeys, useViewport } from "../hooks";
 import { go, parseRange, type Range, useViewState } from "../state";
 import { Gutter } from "./Gutter";
@@ -38,10 +38,7 @@ function Track({ scene, scrolls }: { scene: Scene; scrolls: boolean }) {
   const { scale } = scene;
   const range = parseRange(time);
 
-  useLayoutEffect(() => {
-    const context = prepare(canvas.current, scale.width, scene.height);
-    if (context) paintTimeline(context, scene);
-  }, [scene]);
+  usePainting(canvas, scale.width, scene.height, (context) => paintTimeline(context, scene), [scene]);
 
   const anchor = pointer ? pointer.x / scale.width : 0.5;
   useKeys({
@@ -186,8 +183,8 @@ export function Timeline({ moment }: { moment: Moment | null }) {
                 <span>
                   CPUs in use<span class="faint"> of {overview.cpus}</span>
                 </span>
-                <span class="load-axis" title={plural(scene.loadCeiling, "CPU")}>
-                  <span>{scene.loadCeiling}</span>
+                <span class="load-axis">
+                  <span>{scene.load?.ceiling}</span>
                   <span>0</span>
                 </span>
               </div>

@@ -1,9 +1,9 @@
 // Draws the timeline: the ruler, the CPUs in use, and the rows.
-import type { Answer } from "../api";
 import { type Context, fitText } from "../canvas";
 import { clamp, instant } from "../format";
 import type { Range } from "../state";
 import type { Theme } from "../theme";
+import type { Load } from "./load";
 import type { Moment } from "./Moment";
 import { rowOfThread, type TimelineRow } from "./rows";
 import type { Scale } from "./scale";
@@ -14,7 +14,6 @@ export const loadHeight = 44;
 export const headHeight = rulerHeight + loadHeight + 4;
 export const rowHeight = 20;
 export const stripHeight = 14;
-export const activities = ["running", "spinning", "runnable", "blocked", "unknown"] as const;
 
 export interface Marker extends Range {
   thread: number;
@@ -34,9 +33,7 @@ export interface Scene {
   picked: Set<number>;
   strips: Strips | null;
   lockStrips: Strips | null;
-  load: Answer<ArrayBuffer>;
-  /** The number of CPUs at the top of the chart. */
-  loadCeiling: number;
+  load: Load | null;
   markers: Marker[];
   moment: Moment | null;
 }
@@ -63,60 +60,21 @@ function paintRuler(context: Context, { scale, theme, height }: Scene) {
   }
 }
 
-/** The mean number of threads in each activity at `time`. */
-export function loadAt({ data, asked }: Answer<ArrayBuffer>, time: number): number[] {
-  if (!data || !asked) return [];
-  const share = (time - Number(asked.from)) / (Number(asked.to) - Number(asked.from));
-  const at = Math.floor(share * Number(asked.columns)) * activities.length;
-  return at < 0 ? [] : [...new Float32Array(data).subarray(at, at + activities.length)];
-}
-
-/** The CPUs available, unless the program never came near them. */
-export function loadCeiling({ data }: Answer<ArrayBuffer>, cpus: number): number {
-  const means = new Float32Array(data ?? new ArrayBuffer(0));
-  let peak = 1;
-  for (let at = 0; at < means.length; at += activities.length)
-    peak = Math.max(peak, (means[at] ?? 0) + (means[at + 1] ?? 0));
-  return Math.max(Math.min(cpus, 2 * 2 ** Math.ceil(Math.log2(peak) - 0.01)), Math.ceil(peak - 0.01));
-}
-
-function paintLoad(context: Context, scene: Scene) {
-  const { scale, theme, load } = scene;
-  const floor = rulerHeight + loadHeight;
-  context.fillStyle = theme.line;
-  context.fillRect(0, floor, scale.width, 1);
-  context.fillRect(0, rulerHeight, scale.width, 1);
-  if (!load.data || !load.asked) return;
-
-  const means = new Float32Array(load.data);
-  const columns = Number(load.asked.columns);
-  const left = scale.x(Number(load.asked.from));
-  const width = (scale.x(Number(load.asked.to)) - left) / columns;
-  // From the back: each layer includes the ones in front of it.
-  for (const layer of [1, 0]) {
-    context.beginPath();
-    context.moveTo(left, floor);
-    for (let column = 0; column < columns; column++) {
-      const at = column * activities.length;
-      const cpus = (means[at] ?? 0) + (layer ? (means[at + 1] ?? 0) : 0);
-      const y = floor - Math.round(Math.min(cpus / scene.loadCeiling, 1) * loadHeight + (cpus ? 0.49 : 0));
-      context.lineTo(left + column * width, y);
-      context.lineTo(left + (column + 1) * width, y);
-    }
-    context.lineTo(left + columns * width, floor);
-    context.fillStyle = layer ? theme.spinning : theme.running;
-    context.fill();
-  }
-}
-
-function paintStrip(context: Context, scale: Scale, strips: Strips | null, row: TimelineRow, y: number) {
-  const place = strips?.places.get(row.list);
+function paintStrip(context: Context, scale: Scale, strips: Strips | null, list: string, y: number) {
+  const place = strips?.places.get(list);
   if (!strips || place === undefined) return;
   const [from, to] = [Math.max(strips.from, scale.window.from), Math.min(strips.to, scale.window.to)];
   const density = strips.image.width / (strips.to - strips.from);
   if (to <= from) return;
   const source = [(from - strips.from) * density, place, (to - from) * density, strips.height] as const;
   context.drawImage(strips.image, ...source, scale.x(from), y, scale.x(to) - scale.x(from), strips.height);
+}
+
+function paintLoad(context: Context, { scale, theme, load }: Scene) {
+  context.fillStyle = theme.line;
+  context.fillRect(0, rulerHeight + loadHeight, scale.width, 1);
+  context.fillRect(0, rulerHeight, scale.width, 1);
+  if (load) paintStrip(context, scale, load.strips, load.list, rulerHeight);
 }
 
 /** A command goes beside its process's life where there is room, which makes a build read as a chart of its steps. */
@@ -148,9 +106,9 @@ function paintRows(context: Context, scene: Scene) {
     const y = rowTop(scene, index);
     const left = scene.picked.size && !row.threads.some((id) => scene.picked.has(id));
     context.globalAlpha = left ? 0.25 : 1;
-    paintStrip(context, scene.scale, scene.strips, row, y + inset);
+    paintStrip(context, scene.scale, scene.strips, row.list, y + inset);
     context.globalAlpha = left ? 0.4 : 1;
-    paintStrip(context, scene.scale, scene.lockStrips, row, y + inset);
+    paintStrip(context, scene.scale, scene.lockStrips, row.list, y + inset);
     if (row.kind !== "thread") paintCommand(context, scene, row, y);
   }
   context.globalAlpha = 1;

@@ -5,11 +5,12 @@ import { useOverview } from "../data";
 import type { Viewport } from "../hooks";
 import { formatIds, parseIds, useViewState } from "../state";
 import { useTheme } from "../theme";
+import { makeLoad } from "./load";
 import type { Moment } from "./Moment";
-import { activities, headHeight, loadCeiling, type Marker, rowHeight, type Scene, stripHeight } from "./paint";
+import { headHeight, loadHeight, type Marker, rowHeight, type Scene, stripHeight } from "./paint";
 import type { TimelineRow } from "./rows";
 import { Scale, visibleWindow } from "./scale";
-import { makeStrips } from "./strips";
+import { activities, makeStrips } from "./strips";
 
 /** Rows are asked for in batches, so that a little scrolling needs no request. */
 const batch = 8;
@@ -36,7 +37,7 @@ export function useScene(rows: TimelineRow[], allThreads: number[], viewport: Vi
   const states = useQuery<ArrayBuffer>("timeline", window && { ...window, rows: asked });
   const locking = useQuery<ArrayBuffer>("timeline", window && lock ? { ...window, rows: asked, lock } : null);
   const load = useQuery<ArrayBuffer>("load", window && { ...window, rows: loaded });
-  const markers = useQuery<Marker[]>("markers", window && { ...window, repeat });
+  const markers = useQuery<Marker[]>("markers", window && overview.has.markers ? { ...window, repeat } : null);
 
   // Under a lock's intervals, the states are grey.
   const colours = activities.map((activity, at) => (!lock ? theme[activity] : at < 2 ? theme.idle : theme.blocked));
@@ -51,8 +52,7 @@ export function useScene(rows: TimelineRow[], allThreads: number[], viewport: Vi
     picked,
     strips: useMemo(() => makeStrips(states, colours, stripHeight), [states.data, theme, !lock]),
     lockStrips: useMemo(() => makeStrips(locking, lockColours, stripHeight), [locking.data, theme]),
-    load,
-    loadCeiling: useMemo(() => loadCeiling(load, overview.cpus), [load.data]),
+    load: useMemo(() => makeLoad(load, overview.cpus, theme, loadHeight), [load.data, theme]),
     markers: markers.data ?? [],
     moment,
   };

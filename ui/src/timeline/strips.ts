@@ -2,6 +2,9 @@
 import type { Answer } from "../api";
 import type { Range } from "../state";
 
+/** In the order of the server's shares. */
+export const activities = ["running", "spinning", "runnable", "blocked", "unknown"] as const;
+
 export interface Strips extends Range {
   image: HTMLCanvasElement;
   height: number;

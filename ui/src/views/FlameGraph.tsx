@@ -1,8 +1,8 @@
 // The flame graph, hanging from its root. Only the rows in view are drawn.
 import type { ComponentChildren } from "preact";
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Parameters } from "../api";
-import { type Context, fitText, prepare } from "../canvas";
+import { type Context, fitText, usePainting } from "../canvas";
 import { Facts, InvertChoice, Legend, Loaded, Toolbar, Tooltip, WeightChoice } from "../components/controls";
 import { matches, selecting } from "../components/names";
 import { NothingSelected } from "../components/tables";
@@ -125,10 +125,15 @@ function Boxes({ nodes, colouring }: { nodes: Nodes; colouring: Colouring }) {
   );
   const width = viewport.width - 2 * margin;
 
-  useLayoutEffect(() => {
-    const context = prepare(canvas.current, width, viewport.height);
-    if (context) paint(context, { ...viewport, width, nodes, levels, colouring, theme, search, selected, current });
-  }, [viewport, nodes, theme, search, selected, current]);
+  const picture = { ...viewport, width, nodes, levels, colouring, theme, search, selected, current };
+  usePainting(canvas, width, viewport.height, (context) => paint(context, picture), [
+    viewport,
+    nodes,
+    theme,
+    search,
+    selected,
+    current,
+  ]);
   useEffect(() => {
     if (current) reveal(scroller.current, current.depth * boxHeight, (current.depth + 1) * boxHeight);
   }, [current?.key]);

@@ -22,12 +22,17 @@ const details: [string, string][] = [
   ["wait", "Longest waits"],
 ];
 
+/** A wait on a condition and the like is usually a wait for work, and would dwarf the real contention. */
+function waitBar(table: Table): Column<Row> {
+  const contends = (row: Row) => !["condition", "semaphore", "barrier"].includes(text(row, "kind"));
+  const bar = barColumn({ ...table, rows: table.rows.filter(contends) }, "wait_s", "waiting");
+  return { ...bar, render: (row, shown) => contends(row) && bar.render(row, shown) };
+}
+
 function lockColumns(table: Table): Column<Row>[] {
   return [
     ...chosenColumns(table, ["lock"], ["kind"]),
-    ...(table.rows.some((row) => row.cells.wait_s)
-      ? [...chosenColumns(table, ["wait_s"]), barColumn(table, "wait_s", "waiting")]
-      : []),
+    ...(table.rows.some((row) => row.cells.wait_s) ? [...chosenColumns(table, ["wait_s"]), waitBar(table)] : []),
     ...chosenColumns(
       table,
       ["spin_s", "Spin", "The part of the wait that was spent on a CPU"],

@@ -2,7 +2,7 @@
 import type { ComponentChildren } from "preact";
 import { useFilter, useQuery } from "../api";
 import { Bar, Facts, Icon, Legend, Link, Loaded } from "../components/controls";
-import { ShareLink, Stat } from "../components/FunctionPanel";
+import { Stat } from "../components/FunctionPanel";
 import { Name, position, selecting, showingSource } from "../components/names";
 import { amount, type FunctionName, type Row, type Table, text, useOverview } from "../data";
 import { count, duration, percent, plural, portion, sentence } from "../format";
@@ -114,39 +114,63 @@ function Card({ title, aside, children }: { title: string; aside?: ComponentChil
   );
 }
 
+function Ranked(props: {
+  to: Partial<State>;
+  time: number;
+  whole: number;
+  colour: string;
+  children: ComponentChildren;
+}) {
+  return (
+    <Link class="ranked" to={props.to}>
+      <span class="subject">{props.children}</span>
+      <Bar parts={[[props.colour, props.time / props.whole]]} />
+      <span class="number">{duration(props.time)}</span>
+      <span class="number muted">{percent(props.time / props.whole)}</span>
+    </Link>
+  );
+}
+
 function Hotspots({ summary }: { summary: SummaryData }) {
   return (
     <Card title="Hottest functions" aside={<Link to={opening("functions")}>All functions</Link>}>
       {summary.hotspots.map(({ function: name, file, line, self }) => (
-        <Link key={name.id} class="ranked" to={showingSource(name, file, line)}>
-          <span class="subject">
-            <Name of={name} />
-            <span class="where">{position(file, line) || name.module}</span>
-          </span>
-          <Bar parts={[["heat", self / summary.cpu]]} />
-          <span class="number">{duration(self)}</span>
-          <span class="number muted">{percent(self / summary.cpu)}</span>
-        </Link>
+        <Ranked key={name.id} to={showingSource(name, file, line)} time={self} whole={summary.cpu} colour="heat">
+          <Name of={name} />
+          <span class="where">{position(file, line) || name.module}</span>
+        </Ranked>
+      ))}
+    </Card>
+  );
+}
+
+function HotPath({ summary }: { summary: SummaryData }) {
+  return (
+    <Card title="Hottest call path" aside={<Link to={opening("flame")}>Flame graph</Link>}>
+      {summary.path.map(({ function: name, total }, at) => (
+        <Ranked key={at} to={opening("tree", selecting(name))} time={total} whole={summary.cpu} colour="heat">
+          {at > 0 && <span class="faint">↳</span>}
+          <Name of={name} />
+        </Ranked>
       ))}
     </Card>
   );
 }
 
 function Programs(props: { title: string; list: Program[]; measure: "cpu" | "elapsed"; whole: number }) {
+  const to =
+    props.measure === "cpu"
+      ? opening("functions", { by: "program" })
+      : opening("threads", { by: "process", sort: "elapsed_s" });
   return props.list.length ? (
-    <Card title={props.title} aside={<Link to={opening("threads", { by: "process" })}>All processes</Link>}>
+    <Card title={props.title}>
       {props.list.map((program, at) => (
-        <div key={at} class="ranked">
-          <span class="subject">
-            <span class="name" title={program.name}>
-              {program.name}
-            </span>
-            {program.runs > 1 && <span class="where">{plural(program.runs, "run")}</span>}
+        <Ranked key={at} to={to} time={program[props.measure]} whole={props.whole} colour="running">
+          <span class="name" title={program.name}>
+            {program.name}
           </span>
-          <Bar parts={[["running", program[props.measure] / props.whole]]} />
-          <span class="number">{duration(program[props.measure])}</span>
-          <span class="number muted">{percent(program[props.measure] / props.whole)}</span>
-        </div>
+          {program.runs > 1 && <span class="where">{plural(program.runs, "run")}</span>}
+        </Ranked>
       ))}
     </Card>
   ) : null;
@@ -253,19 +277,7 @@ function SummaryBody({ summary }: { summary: SummaryData }) {
           </Card>
         )}
         {summary.hotspots.length > 0 && <Hotspots summary={summary} />}
-        {summary.path.length > 0 && (
-          <Card title="Hottest call path" aside={<Link to={opening("flame")}>Flame graph</Link>}>
-            {summary.path.map(({ function: name, total }, at) => (
-              <ShareLink
-                key={at}
-                name={name}
-                time={total}
-                share={total / summary.cpu}
-                to={opening("tree", selecting(name))}
-              />
-            ))}
-          </Card>
-        )}
+        {summary.path.length > 0 && <HotPath summary={summary} />}
       </div>
       <div class="cards">
         <Programs title="Programs, by CPU time" list={summary.programs} measure="cpu" whole={summary.cpu} />

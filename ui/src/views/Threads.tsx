@@ -1,23 +1,46 @@
 // What threads did with their lives, and what they waited for.
 import { Bar, Choice, Empty, Toolbar } from "../components/controls";
 import type { Column } from "../components/Grid";
-import { standardColumns, TableView, useTable } from "../components/tables";
-import { amount, type Row, type Table, useOverview } from "../data";
-import { useViewState } from "../state";
+import { chosenColumns, standardColumns, TableView, useTable } from "../components/tables";
+import { amount, type Overview, type Row, type Table, type Thread, useOverview } from "../data";
+import { formatIds, go, opening, useViewState } from "../state";
 
 const states = ["running", "runnable", "blocked"];
 
 function threadColumns(table: Table): Column<Row>[] {
   const life = (row: Row) => states.reduce((sum, state) => sum + amount(row, `${state}_s`), 0);
   const longest = table.rows.reduce((most, row) => Math.max(most, life(row)), 1);
-  const columns = table.columns.map((column) => ({ ...column, bar: false }));
+
   return [
-    ...standardColumns({ ...table, columns }, ["timeline"]).filter(({ title }) => title),
+    ...chosenColumns(
+      table,
+      ["thread"],
+      ["tid"],
+      ["pid", "PID"],
+      ["running_s"],
+      ["runnable_s"],
+      ["blocked_s"],
+      ["stolen_s", "Stolen", "Taken by the hypervisor"],
+      ["unknown_s", "Unknown", "Off the CPU for a cause that was not recorded"],
+      ["switches", "Switches"],
+    ),
     { title: "", render: (row) => <Bar parts={states.map((state) => [state, amount(row, `${state}_s`) / longest])} /> },
   ];
 }
 
+/** A click shows the functions of the row's thread or process. */
+function picking(overview: Overview) {
+  const isOf = (row: Row, thread?: Thread) =>
+    overview.processes[thread?.process ?? 0]?.pid === row.cells.pid && (row.cells.tid ?? thread?.tid) === thread?.tid;
+  const pick = (row: Row) => [...overview.threads.keys()].filter((id) => id && isOf(row, overview.threads[id]));
+  return {
+    passive: true,
+    onSelect: (row: Row) => go(opening("functions", { threads: formatIds(pick(row)), search: "" })),
+  };
+}
+
 export function Threads() {
+  const overview = useOverview();
   const { by } = useViewState("by");
   const answer = useTable(by ? "processes" : "threads", { weight: "" });
   const isThreads = answer.data?.columns.some(({ name }) => name === "running_s");
@@ -30,7 +53,12 @@ export function Threads() {
       <Toolbar>
         <Choice label="Show" setting="by" choices={choices} resets={{ sort: "" }} />
       </Toolbar>
-      <TableView label="Threads" answer={answer} columns={isThreads ? threadColumns : standardColumns} />
+      <TableView
+        label="Threads"
+        answer={answer}
+        columns={isThreads ? threadColumns : standardColumns}
+        behaviour={() => picking(overview)}
+      />
     </>
   );
 }
