@@ -16,7 +16,7 @@ def bystander(program):
     return program("bystander")
 
 
-def self_seconds(recording, function):
+def seconds_under(recording, function):
     return recording.report().where(function=function).total("total_s")
 
 
@@ -34,9 +34,16 @@ def test_long_transfers_are_not_cut_short(spent, bystander, source):
     spent.record(bystander, "long_transfers", options=["-F", 2000])
 
 
+@pytest.mark.sources("basic")
+def test_threads_that_wait_for_a_cpu_are_not_sampled(spent, bystander):
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    report = spent.record(bystander, "crowd", under=one_cpu, options=["-F", 1000]).report()
+    assert report.share("total_s", function="burn") > 0.8
+
+
 @pytest.mark.sources()
 def test_closing_every_descriptor_and_forking_twice(spent, bystander):
-    assert self_seconds(spent.record(bystander, "daemonize"), "burn") == pytest.approx(0.2, abs=0.05)
+    assert seconds_under(spent.record(bystander, "daemonize"), "burn") == pytest.approx(0.2, abs=0.05)
 
 
 @pytest.mark.sources()
@@ -49,14 +56,14 @@ def test_a_plugin_loads_through_origin(spent, program, bystander, tmp_path):
 @pytest.mark.sources()
 def test_exec_from_a_thread(spent, bystander):
     recording = spent.record(bystander, "exec_from_thread")
-    assert self_seconds(recording, "burn") == pytest.approx(0.1, abs=0.03)
+    assert seconds_under(recording, "burn") == pytest.approx(0.1, abs=0.03)
     assert recording.report().total() < 0.15
 
 
 @pytest.mark.sources()
 @pytest.mark.parametrize("habit, status", [("ends_by_exit", 42), ("ends_by_abort", 134), ("ends_by_kill", 137)])
 def test_a_sudden_end(spent, bystander, habit, status):
-    assert self_seconds(spent.record(bystander, habit, status=status), "burn") == pytest.approx(0.1, abs=0.03)
+    assert seconds_under(spent.record(bystander, habit, status=status), "burn") == pytest.approx(0.1, abs=0.03)
 
 
 @pytest.mark.sources()
@@ -98,7 +105,30 @@ def test_a_prompt_and_ctrl_c_on_a_terminal(spent, bystander, source):
             read_until(ours, b"\0")
         assert process.wait() in (130, -signal.SIGINT)
     os.close(ours)
-    assert self_seconds(spent.open("out.spent"), "burn") > 0.2
+    assert seconds_under(spent.open("out.spent"), "burn") > 0.2
+
+
+def state_of(pid):
+    with open(f"/proc/{pid}/stat") as stat:
+        return stat.read().rsplit(")")[-1].split()[0]
+
+
+@pytest.mark.sources()
+def test_suspending_the_job_and_going_on(spent, bystander, source):
+    command = ["--source", source, "-o", "out.spent", "sh", "-c", f"echo $$; exec {bystander} endure"]
+    with spent.start(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0) as process:
+        child = int(process.stdout.readline())
+        assert process.stdout.readline() == b"ready\n"
+        os.killpg(process.pid, signal.SIGTSTP)
+        assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+        deadline = time.monotonic() + 30
+        while state_of(child) not in "TtDS" and time.monotonic() < deadline:  # It may be asleep, in fork or wait.
+            time.sleep(0.01)
+        state = state_of(child)
+        os.killpg(process.pid, signal.SIGCONT)
+        assert process.communicate()[0] == b"unharmed\n"
+    assert state != "R"
+    assert process.returncode == 0
 
 
 @pytest.mark.sources()
@@ -126,7 +156,7 @@ def test_attaching_leaves_the_program_as_it_was(spent, bystander):
         assert process.communicate()[0] == b"unharmed\n"
     if "ptrace_scope" in recording.result.stderr:
         pytest.skip("Yama forbids attaching")
-    assert self_seconds(recording, "endure") > 0
+    assert seconds_under(recording, "endure") > 0
 
 
 @pytest.mark.root
@@ -154,7 +184,7 @@ def test_leak_sanitizer_works(spent, program, source):
     result = spent.record(sanitized, "leak", status=1).result
     assert "detected memory leaks" in result.stderr
     assert source != "basic" or "detect_leaks=0" in result.stderr
-    assert self_seconds(spent.record(sanitized, "leak", env={"ASAN_OPTIONS": "detect_leaks=0"}), "burn") > 0.05
+    assert seconds_under(spent.record(sanitized, "leak", env={"ASAN_OPTIONS": "detect_leaks=0"}), "burn") > 0.05
 
 
 @pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])

@@ -136,6 +136,18 @@ static void long_transfers(void)
     send_whole_blocks(ends, MSG_WAITALL);
 }
 
+/* Processes that are forever waking, and so are often waiting for a CPU at the end of a poll. */
+static void crowd(void)
+{
+    pid_t first = fork(), second = fork();
+    for (int round = 0; round < 300; round++) {
+        burn(0.0005);
+        CHECK(poll(NULL, 0, 1) == 0);
+    }
+    CHECK(!second || status_of(second, 0) == 0);
+    CHECK(!second || !first || status_of(first, 0) == 0);
+}
+
 static void own_profiler(void)
 {
     stack_t small = {.ss_sp = malloc((size_t)MINSIGSTKSZ + 1024), .ss_size = (size_t)MINSIGSTKSZ + 1024};
@@ -307,7 +319,7 @@ int main(int argc, char **argv)
         HABIT(waits), HABIT(ignored_signals), HABIT(long_transfers), HABIT(own_profiler), HABIT(every_signal_once),
         HABIT(job_control), HABIT(daemonize), HABIT(plugin), HABIT(exec_from_thread), HABIT(ends_by_exit),
         HABIT(ends_by_abort), HABIT(ends_by_kill), HABIT(prompt), HABIT(endure), HABIT(identity), HABIT(leak),
-        HABIT(debug),
+        HABIT(debug), HABIT(crowd),
     };
     /* clang-format on */
     for (size_t at = 0; argc > 1 && at < sizeof habits / sizeof *habits; at++) {

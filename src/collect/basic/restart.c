@@ -113,7 +113,7 @@ void restart_call(struct tracer *tracer, struct task *task, struct stopped *stop
                          ? stopped_set_result(stopped, -RESTART_UNLESS_HANDLED)
                          : call && strstr(call->name, "epoll") && rewind_epoll(task, stopped, signal, timed);
     /* The timeout starts again too. That is nothing to a sampled thread, which had only just made the call. */
-    if (restarted && timed && !task->sample_due)
+    if (restarted && timed && !task->sampled_at)
         task->restarted = (struct restarted_call){deadline ?: waiting_since(tracer, task, now) + timeout,
                                                   stopped->words[native_syscall()->sp], false};
 }

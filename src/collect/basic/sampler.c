@@ -8,7 +8,7 @@ enum {
     RECENT_NS = 100000000, /* A thread that ran this recently is looked at on every tick. */
     IDLE_PER_TICK = 32,    /* The others take turns. */
     STALE_NS = 12000000,   /* A running thread's clock moves at each scheduler tick, at least 100 times a second. */
-    LATE_NS = 20000,       /* Allows for the time that stopping takes. */
+    LATE_NS = 10000,       /* From taking a thread's CPU to the start of the tick. */
     FOREIGN_STACK = 65536, /* What is copied of a stack that is not the thread's own: a fiber's, a goroutine's. */
     ABOVE_TOP = 64,
     SMALLEST_PAGE = 4096,
@@ -21,19 +21,32 @@ static void report_state(struct tracer *tracer, struct task *task, bool blocked)
     task->reported_blocked = blocked;
 }
 
-static void request_sample(struct tracer *tracer, struct task *task, u64 due)
+/* Since this was last asked. If not, it cannot be the thread whose CPU this one has just taken. */
+static bool was_preempted(struct task *task)
+{
+    struct tracee_status status = {0};
+    u64 before = task->preemptions;
+    tracee_status(task->tid, &status);
+    task->preemptions = status.preemptions;
+    return task->preemptions != before;
+}
+
+static void request_sample(struct tracer *tracer, struct task *task, u64 now)
 {
     if (!task->traced || !task->announced || task->restarted.deadline || tracer->paused)
         return;
+    task->shares_cpu = (int)task->cpu == sched_getcpu();
+    if (task->shares_cpu && !was_preempted(task))
+        return;
     tracer_interrupt(task);
-    task->sample_due = task->interrupted ? due : 0;
+    task->sampled_at = task->interrupted ? now : 0;
     task->missed_ticks = 0;
-    if (task->interrupted && (int)task->cpu != sched_getcpu())
+    if (task->interrupted && !task->shares_cpu)
         tracer->awaited = task->tid;
 }
 
 /* Returns false if the task is gone. */
-static bool look_at(struct tracer *tracer, struct task *task, u64 due, u64 now)
+static bool look_at(struct tracer *tracer, struct task *task, u64 now)
 {
     struct raw_clock clock = {0};
     if (!task_read_clock(tracer, task, &clock))
@@ -49,7 +62,7 @@ static bool look_at(struct tracer *tracer, struct task *task, u64 due, u64 now)
     if (!task->blocked_since && !task_read_status(tracer, task, &status))
         return false;
     if (status.state == 'R' && now - task->changed_at < STALE_NS)
-        request_sample(tracer, task, due);
+        request_sample(tracer, task, now);
     if (clock.cpu_ns != task->reported_cpu_ns && now - task->reported_at >= REPORT_EVERY_NS)
         task_report_clock(tracer, task, now);
     if (status.state != 'R' && status.state != 't' && !task->blocked_since) {
@@ -59,7 +72,7 @@ static bool look_at(struct tracer *tracer, struct task *task, u64 due, u64 now)
     return status.state != 'Z';
 }
 
-void sampler_tick(struct tracer *tracer, u64 due)
+void sampler_tick(struct tracer *tracer)
 {
     AUTO(vec_free) VEC(struct task *) ended = {0};
     u64 now = clock_now(), turns = tracer->tasks.count / IDLE_PER_TICK + 1, position = tracer->ticks++;
@@ -71,7 +84,7 @@ void sampler_tick(struct tracer *tracer, u64 due)
             task->missed_ticks++;
         else if (task->traced && (task->process->leaving || overdue))
             tracer_interrupt(task);
-        else if ((its_turn || now - task->changed_at < RECENT_NS) && !look_at(tracer, task, due, now) && !task->traced)
+        else if ((its_turn || now - task->changed_at < RECENT_NS) && !look_at(tracer, task, now) && !task->traced)
             vec_push(&ended, task);
     }
     vec_each (task, &ended)
@@ -90,19 +103,41 @@ static struct stack_copy copy_stack(struct tracer *tracer, struct task *task, u6
     return (struct stack_copy){base, {tracer->scratch, size}};
 }
 
+static bool only_waits(long call)
+{
+    static const char *const words[] = {"wait", "poll", "select", "futex", "sleep", "accept", "sem"};
+    const char *name = arch_syscall_name(ARCH_NATIVE, call);
+    for (size_t at = 0; name && at < COUNT_OF(words); at++)
+        if (strstr(name, words[at]))
+            return true;
+    return false;
+}
+
+/*
+ * /proc says "running" of a thread that waits for a CPU too, and sampling those would charge time to wherever threads
+ * wake. A thread was using a CPU at the tick if it has not had to get one since, or if it was in a long call; or if it
+ * began to wait only when this thread took its CPU, and had not just been woken.
+ */
+static bool was_running(const struct tracer *tracer, const struct task *task, const struct raw_clock *clock, long call)
+{
+    if (clock->switches == task->clock.switches ||
+        (task->missed_ticks && clock->cpu_ns - task->clock.cpu_ns > tracer->period_ns))
+        return true;
+    u64 waited = clock->runnable_ns - task->clock.runnable_ns;
+    return task->shares_cpu && waited <= clock_now() - task->sampled_at + LATE_NS && !only_waits(call);
+}
+
 bool sampler_take(struct tracer *tracer, struct task *task, const struct stopped *stopped, struct taken_sample *taken)
 {
     struct raw_clock clock = {0};
-    if (!stopped->valid || !task_read_clock(tracer, task, &clock))
-        return false;
-    /* /proc calls a thread that waits for a CPU running too. If it was waiting at the tick, it was not using one. */
-    if (clock.runnable_ns - task->clock.runnable_ns > clock_now() - task->sample_due + LATE_NS)
+    long call = stopped_call(stopped);
+    if (!stopped->valid || !task_read_clock(tracer, task, &clock) || !was_running(tracer, task, &clock, call))
         return false;
     /* A thread in a long system call stops only at its end. */
     u64 periods = 1 + min_u64(task->missed_ticks, (clock.cpu_ns - task->clock.cpu_ns) / tracer->period_ns);
     registers_from_pt_regs(&taken->registers, ARCH_NATIVE, stopped->words);
     taken->sample = (struct raw_sample){
-        .stack = {.registers = &taken->registers, .in_hidden_kernel = stopped_call(stopped) >= 0},
+        .stack = {.registers = &taken->registers, .in_hidden_kernel = call >= 0},
         .periods = (u32)periods,
     };
     if (tracer->stacks)

@@ -87,6 +87,7 @@ bool tracee_status(u32 tid, struct tracee_status *status)
             (field(&text, "\nSigPnd:", 0, 16) | field(&text, "\nShdPnd:", 0, 16)) & ~field(&text, "\nSigBlk:", 0, 16),
         .caught = caught,
         .ignored = field(&text, "\nSigIgn:", 0, 16) | (harmless & ~caught),
+        .preemptions = field(&text, "\nnonvoluntary_ctxt_switches:", 0, 10),
         .has_capabilities = field(&text, "\nCapPrm:", 0, 16),
         .no_new_privileges = field(&text, "\nNoNewPrivs:", 0, 10),
     };

@@ -49,6 +49,7 @@ size_t tracee_write(u32 tid, u64 address, const void *buffer, size_t size);
 struct tracee_status {
     u32 pid, parent_pid, tracer, effective_uid, effective_gid;
     u64 pending, caught, ignored; /* `pending` leaves out what is blocked. `ignored` includes by default. */
+    u64 preemptions;
     bool has_capabilities, no_new_privileges;
 };
 

@@ -185,10 +185,10 @@ static void handle_stop(struct tracer *tracer, u32 tid, int status)
     if (task->newborn && stopped.valid)
         task->stack_top = stopped.words[native_syscall()->sp];
     task->newborn = false;
-    bool sampled = task->sample_due && sampler_take(tracer, task, &stopped, &taken);
+    bool sampled = task->sampled_at && sampler_take(tracer, task, &stopped, &taken);
     task->interrupted = false; /* Any stop satisfies the request. */
     dispatch(tracer, task, &stopped, event, status & 0xff);
-    task->sample_due = 0;
+    task->sampled_at = 0;
     task->blocked_since = 0;
     if (sampled)
         sampler_report(tracer, task, &taken);
@@ -306,7 +306,7 @@ void tracer_run(struct tracer *tracer)
     u64 due = schedule_tick(tracer, timer, 0);
     while (!tracer->stopping) {
         if (clock_now() >= due) {
-            sampler_tick(tracer, due);
+            sampler_tick(tracer);
             await_stop(tracer);
             due = schedule_tick(tracer, timer, due);
         } else if (!handle_report(tracer, 0, !tracer->transfers.count) && tracer->transfers.count) {

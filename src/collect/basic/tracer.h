@@ -39,10 +39,12 @@ struct task {
     struct raw_clock clock;
     u64 changed_at, reported_at, reported_cpu_ns;
     u64 blocked_since; /* When it was seen asleep with this clock; or 0. */
+    u64 preemptions;
     bool reported_blocked;
 
     bool interrupted;  /* A stop has been asked for. */
-    u64 sample_due;    /* The tick that asked for it, or 0. */
+    u64 sampled_at;    /* The tick that asked for it, or 0. */
+    bool shares_cpu;   /* With the tracer, at that tick. */
     u32 missed_ticks;  /* Since then. */
     u64 stack_top;     /* Or 0 until it is known. */
     bool newborn;      /* A new thread before its first stop. */
@@ -123,7 +125,7 @@ bool process_knows_address(const struct traced_process *process, u64 address);
 void process_scan_maps(struct tracer *tracer, struct traced_process *process, bool forced);
 
 /* sampler.c */
-void sampler_tick(struct tracer *tracer, u64 due);
+void sampler_tick(struct tracer *tracer);
 
 /* A sample is taken while its thread is stopped, and reported once it runs again. */
 struct taken_sample {
