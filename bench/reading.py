@@ -12,7 +12,7 @@ TRIALS = 40
 def large_recording(bench: Bench) -> None:
     bench.run([bench.spent.parent / "tests" / "synthesize", "large.spent"])
     commands = [["summary"], ["report"], ["report", "--time", "5:7"], ["tree", "--inverted"]]
-    usages = bench.race(*([bench.spent, *command, "large.spent"] for command in commands), runs=3)
+    usages = bench.race(*([str(bench.spent), *command, "large.spent"] for command in commands), runs=3)
     for command, usage in zip(commands, usages):
         bench.report(f"Load 10 million samples of 1,000 threads, then `{' '.join(command)}`", usage.elapsed, "s", "1 s")
     bench.report("Memory for that", max(usage.memory for usage in usages), "B", "1 GB")

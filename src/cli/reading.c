@@ -146,14 +146,23 @@ struct error *print_table(struct table *table, const struct table_options *optio
     return NULL;
 }
 
+static bool is_newest(const char *path)
+{
+    AUTO(free) char *newest = NULL;
+    error_free(newest_recording(&newest));
+    return newest && strcmp(newest, path) == 0;
+}
+
 struct error *print_summary_of(struct operands files, const struct reading_options *options, FILE *out)
 {
     AUTO(reading_close) struct reading reading = {0};
     TRY(reading_open(&reading, files, options));
-    AUTO(free) char *newest = NULL;
-    AUTO(error_free) struct error *none = newest_recording(&newest);
-    struct summary_files named = {files.count ? files.items : &reading.path, max_u64(files.count, 1),
-                                  files.count <= 1 && !none && strcmp(newest, reading.path) == 0};
+    struct summary_files named = {&reading.path, 1, true};
+    if (files.count) {
+        bool kept = strncmp(files.items[0], "/proc/self/", strlen("/proc/self/")) != 0;
+        named =
+            (struct summary_files){files.items, kept ? files.count : 0, files.count == 1 && is_newest(files.items[0])};
+    }
     AUTO(summary_free) struct summary *summary = query_summary(reading.selection);
     struct style style = terminal_style(out);
     summary_write(out, summary, reading.analysis->profile, &named, &style);

@@ -147,7 +147,7 @@ static struct grid fit_hotspots(const struct page *page, size_t count)
     size_t room = text_room(page), names = strlen("Function"), sources = strlen("Source");
     for (const struct hotspot *hotspot = page->summary->hotspots.items; count--; hotspot++) {
         AUTO(free) char *source = source_of(page->profile, hotspot, room / 2);
-        names = max_u64(names, text_width(function_name(page->profile, hotspot->function)));
+        names = max_u64(names, *source ? text_width(function_name(page->profile, hotspot->function)) : 0);
         sources = max_u64(sources, text_width(source));
     }
     if (room < 2 * (size_t)LEAST_NAME)
@@ -355,7 +355,8 @@ static char *write_page(struct page page, size_t hotspots)
     if (!page.summary->commands.count)
         write_path(&page);
     write_findings(&page);
-    write_next(&page);
+    if (page.files->count)
+        write_next(&page);
     (void)fclose(page.out);
     return text;
 }

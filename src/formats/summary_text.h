@@ -7,7 +7,7 @@
 /* The recordings, for the commands that the summary suggests. */
 struct summary_files {
     char *const *paths;
-    size_t count; /* At least 1. */
+    size_t count; /* 0 if the recording was not kept. */
     bool implied; /* Those commands would find the one file without being told. */
 };
 

@@ -21,7 +21,7 @@ struct analysis *analysis_new(struct profile *profile)
     }
     for (u32 repeat = 0; repeat < analysis->weights->repeats; repeat++)
         analysis->elapsed += vec_last(&analysis->parallelism->curves[repeat])->time;
-    analysis->elapsed /= analysis->weights->repeats;
+    analysis->elapsed /= max_u64(analysis->weights->repeats, 1);
     return analysis;
 }
 

@@ -205,7 +205,7 @@ static void scale_parts(u64 *parts, size_t count, u64 old_total, u64 new_total)
 struct load_histogram load_histogram_of(const struct analysis *analysis, u64 from, u64 to)
 {
     struct load_histogram histogram = {0};
-    u32 repeats = analysis->weights->repeats;
+    u32 repeats = analysis->weights->repeats ? analysis->weights->repeats : 1;
     vec_push(&histogram.by_running, 0);
     for (u32 repeat = 0; repeat < repeats; repeat++)
         add_to_histogram(&histogram, &analysis->parallelism->curves[repeat], from, to, analysis->parallelism->cpus);

@@ -52,6 +52,14 @@ char *command_in_brief(const char *command)
     return strlen(brief) > bare ? TAKE(brief) : text_copy(start);
 }
 
+char *process_in_brief(const struct profile *profile, const struct process *process)
+{
+    bool inherited = process->command && process->command == profile->processes.items[process->parent].command;
+    if (inherited && !(process->flags & PROCESS_EXECED))
+        return text_format("%s (forked)", profile_text(profile, process->name));
+    return command_in_brief(process_command(profile, process));
+}
+
 /* In a tree, the ancestors of what is selected are shown too. */
 static struct process_row *add_up_processes(const struct selection *selection, bool tree)
 {
@@ -109,7 +117,7 @@ static void add_process(struct table *table, const struct profile *profile, cons
     table_add_integer(table, (i64)excess(process->end, process->start));
     table_add_integer(table, (i64)rows[id].self);
     table_add_integer(table, (i64)rows[id].total);
-    AUTO(free) char *brief = command_in_brief(process_command(profile, process));
+    AUTO(free) char *brief = process_in_brief(profile, process);
     table_add_text(table, table_keep(table, "%s", brief));
     if (table->tree)
         table_add_integer(table, rows[id].depth);

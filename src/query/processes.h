@@ -15,3 +15,6 @@ const char *process_command(const struct profile *profile, const struct process 
 
 /* A long command cut down to what tells it from the next: the program and the files that it works on. */
 char *command_in_brief(const char *command);
+
+/* Likewise, but a child that never ran a program of its own goes by its name. The caller frees either. */
+char *process_in_brief(const struct profile *profile, const struct process *process);

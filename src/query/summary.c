@@ -200,7 +200,7 @@ static void find_commands(const struct selection *selection, struct summary *sum
         return;
     for (size_t at = 0; at < min_u64(steps.count, MOST_COMMANDS); at++) {
         u32 id = steps.items[at].id;
-        AUTO(free) char *brief = command_in_brief(process_command(profile, &profile->processes.items[id]));
+        AUTO(free) char *brief = process_in_brief(profile, &profile->processes.items[id]);
         vec_push(&summary->commands, {summary_keep(summary, brief), 1, cpu[id], steps.items[at].weight});
     }
 }

@@ -66,15 +66,30 @@ static void add_idle_threads(const struct selection *selection, struct summary *
     }
     if (share_of(idle, summary->elapsed) >= MUCH)
         summary_add(summary, FINDING_IDLE, 0, "waits --by thread",
-                    "%zu thread%s idle for %s in all, waiting for work or for others to end. That is not contention.",
-                    threads.count, threads.count == 1 ? " was" : "s were", figure_duration((i64)idle).text);
+                    "%zu thread%s idle for %s in all (pools and joins, not contention).", threads.count,
+                    threads.count == 1 ? " was" : "s were", figure_duration((i64)idle).text);
+}
+
+/*
+ * Waiting for a CPU that is known only as a total, with no switches to place it. It may lie anywhere, so claims that
+ * threads were blocked, or ran alone, must hold without it.
+ */
+static u64 unplaced_runnable(const struct selection *selection, const struct load_histogram *load)
+{
+    const struct weights *weights = selection->analysis->weights;
+    u64 runnable = 0;
+    for (u32 thread = 1; thread < selection->profile->threads.count; thread++)
+        if (selection->threads[thread] && !thread_has_switches(&weights->states, thread))
+            runnable += weights->times[thread].runnable;
+    return scale_u64(runnable / selection->divisor, load->elapsed, max_u64(selection->analysis->elapsed, 1));
 }
 
 static void add_waiting(const struct selection *selection, const struct load_histogram *load,
                         const wait_group_vec *waits, struct summary *summary)
 {
     u64 paused = vec_last(&selection->profile->runs)->paused_ns;
-    double asleep = share_of(excess(load->by_running.items[0], load->queued + paused), excess(load->elapsed, paused));
+    u64 queued = load->queued + unplaced_runnable(selection, load);
+    double asleep = share_of(excess(load->by_running.items[0], queued + paused), excess(load->elapsed, paused));
     bool mostly = asleep > MOSTLY && load->elapsed > 20 * NS_PER_MS && selection_has_every_task(selection);
     const struct wait_group *longest = NULL, *longest_idle = NULL;
     vec_each (wait, waits) {
@@ -88,8 +103,8 @@ static void add_waiting(const struct selection *selection, const struct load_his
         *best = better && wait->key.described ? wait : *best;
     }
     if (mostly)
-        summary_add(summary, FINDING_WAITING, 0, "waits", "Mostly waiting: no thread ran for %s of the elapsed time.%s",
-                    figure_share(asleep).text,
+        summary_add(summary, FINDING_WAITING, 0, "waits",
+                    "Mostly waiting: every thread was blocked for %s of the elapsed time.%s", figure_share(asleep).text,
                     longest || longest_idle || selection->analysis->run_flags & RUN_WAITS ? ""
                                                                                           : " --waits shows what for.");
     if (selection->analysis->run_flags & RUN_WHOLE_SYSTEM)
@@ -129,7 +144,7 @@ static void add_serial_time(const struct selection *selection, const struct load
 {
     u64 alone = excess(load->by_running.count > 1 ? load->by_running.items[1] : 0, load->alone_by_force);
     u64 together = excess(load->elapsed, load->by_running.items[0] + alone);
-    double serial = share_of(alone, load->elapsed);
+    double serial = share_of(excess(alone, unplaced_runnable(selection, load)), load->elapsed);
     bool tried = summary->threads > 1 &&
                  (share_of(together, load->elapsed) >= 0.02 || summary->threads > summary->processes + 1);
     if (summary->cpus < 2 || !tried || serial < MUCH || !selection_has_every_task(selection))
@@ -152,7 +167,8 @@ static void add_spinning(const struct selection *selection, const struct functio
     double overhead = share_of(times->details[0].by_effort[EFFORT_OVERHEAD], summary->cpu);
     if (overhead >= WORTH_SAYING)
         summary_add(summary, FINDING_SERIAL, 0, "threads --functions",
-                    "%s of the CPU time was in the threading runtime.", figure_share(overhead).text);
+                    "%s of the CPU time was in the threading runtime, as when work is split unevenly or too finely.",
+                    figure_share(overhead).text);
     if (spin < WORTH_SAYING || selection->filter.weight != WEIGHT_CPU)
         return;
     AUTO(free) struct amount *by_stack = NEW_ARRAY(struct amount, selection->profile->stacks.count);

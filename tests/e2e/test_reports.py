@@ -86,7 +86,7 @@ def test_a_build_leads_with_its_programs_and_longest_commands(spent, program):
     spent.execute("cp", tuned, "step")
     recording = spent.record("sh", "-c", "./step 5 5 5; ./step 200 1 1; ./step 6 6 6; true")
     summary = recording.result.stderr
-    assert summary.index("Program") < summary.index("./step 200 1 1", summary.index("Longest")) < summary.index("Function")
+    assert summary.index("Program") < summary.index("Longest") < summary.rindex("./step 200") < summary.index("Self")
     assert recording.report("--by", "program").one(program="step")["runs"] == 3
     processes = recording.table("processes", "--tree")
     assert processes[0]["depth"] == 0 and processes[0]["total_s"] == pytest.approx(processes.total())
@@ -108,8 +108,9 @@ def test_the_newest_recording_is_the_default_and_mistakes_are_explained(spent, p
 
 
 def test_diff_finds_a_change_across_a_rebuild(spent, program):
-    before = spent.record(program("tuned"), 10, 20, 20, options=["--repeat", 6, "-F", 4000]).path
-    after = spent.record(program("tuned", "-static", output="retuned"), 100, 20, 20, options=["--repeat", 6, "-F", 4000]).path
+    options = ["--repeat", 6, "-F", 4000]
+    before = spent.record(program("tuned"), 10, 20, 20, options=options).path
+    after = spent.record(program("tuned", "-static", output="retuned"), 100, 20, 20, options=options).path
     row = spent.table("diff", before, after).one(function="decode")
     assert row["verdict"] == "slower" and row["change_low_s"] < row["change_s"] < row["change_high_s"]
     assert spent.table("diff", "--total", after, before).one(function="decode")["verdict"] == "faster"
