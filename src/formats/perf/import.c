@@ -98,15 +98,20 @@ static void set_state(struct importer *importer, const struct raw_event *raw, en
         raw_deliver(&importer->sink, &change);
 }
 
+static void deliver_clock(struct importer *importer, const struct raw_event *raw, const struct task *task)
+{
+    struct raw_event clock = beside(raw, RAW_CLOCK);
+    clock.clock.cpu_ns = task->cpu_ns;
+    if (!importer->has_switches)
+        raw_deliver(&importer->sink, &clock);
+}
+
 static void deliver_time_sample(struct importer *importer, const struct raw_event *raw, struct task *task)
 {
     raw_deliver(&importer->sink, raw);
-    if (importer->has_switches)
-        return;
-    struct raw_event clock = beside(raw, RAW_CLOCK);
-    clock.clock.cpu_ns = task->cpu_ns += meanings_time(&importer->meanings, raw->time - task->last_sampled);
+    task->cpu_ns += meanings_time(&importer->meanings, raw->time - task->last_sampled);
     task->last_sampled = raw->time;
-    raw_deliver(&importer->sink, &clock);
+    deliver_clock(importer, raw, task);
 }
 
 static void deliver_event_sample(struct importer *importer, struct raw_event *raw, struct task *task, u32 event, u64 count)
@@ -227,6 +232,7 @@ static void add_task_record(struct importer *importer, struct raw_event *raw, bo
     if (raw->kind == RAW_EXEC) {
         task->exiting = false; /* It was the leader that ended, and another thread has taken its id. */
         importer->program = importer->program ?: profile_string(importer->profile, raw->exec.name);
+        deliver_clock(importer, raw, task); /* The new program's baseline. */
         set_state(importer, raw, STATE_RUNNING);
     }
 }
