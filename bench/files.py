@@ -14,10 +14,11 @@ def import_perf_data(bench: Bench, frequency: int) -> None:
     bench.run(["perf", "record", "-q", "--no-bpf-event", "-N", "-F", frequency, "--call-graph", "dwarf,65528",
                "-m", "64M", "-o", "perf.data", "clang++", "-O2", "-c", "regex.cc"])
     size = figure((bench.folder / "perf.data").stat().st_size, "B")
-    ours = ["sh", "-c", '"$0" import -q -o perf.spent perf.data && "$0" report perf.spent', bench.spent]
-    peers: dict[str, Command] = {"perf report --no-inline": ["perf", "report", "--stdio", "--no-inline", "-i", "perf.data"]}
+    ours: Command = ["sh", "-c", '"$0" import -q -o perf.spent perf.data && "$0" report perf.spent', bench.spent]
+    peers: dict[str, Command] = {}
+    peers["perf report --no-inline"] = ["perf", "report", "--stdio", "--no-inline", "-i", "perf.data"]
     if shutil.which("samply"):
-        peers["samply import, which finds no names"] = ["samply", "import", "--save-only", "-o", "out.json", "perf.data"]
+        peers["samply import, which finds no names"] = ["samply", "import", "-s", "-o", "out.json", "perf.data"]
     both, *theirs = bench.race(ours, *peers.values(), runs=3)
     for peer, usage, target in zip(peers, theirs, ("5x", "2x")):
         bench.compare(f"Import and report of clang's DWARF stacks at {frequency} Hz ({size})", both.elapsed, peer,

@@ -3,6 +3,7 @@
 #include <stdio_ext.h>
 
 #include "base/same_file.h"
+#include "cli/destination.h"
 #include "cli/reading.h"
 
 enum format {
@@ -33,16 +34,20 @@ static struct error *find_event(const struct selection *selection, const char *n
 {
     for (*event = 0; name && strcmp(export_event_name(selection, *event), name) != 0;)
         if (++*event == selection->profile->events.count)
-            return error_usage("the recording has no event '%s'; `spent report` has a column for each that it has", name);
+            return error_usage("the recording has no event '%s'; `spent report` has a column for each that it has",
+                               name);
     return NULL;
 }
 
-static struct error *write_to(FILE *out, const struct settings *settings, const struct selection *selection, u32 event)
+static struct error *write_to(const char *path, exporter *write, const struct selection *selection, u32 event)
 {
+    AUTO(destination_close) struct destination out;
+    TRY(destination_open(&out, path));
     static char buffer[BUFFER_SIZE];
-    setvbuf(out, buffer, _IOFBF, sizeof buffer);
-    __fsetlocking(out, FSETLOCKING_BYCALLER);
-    return exporters[settings->format](out, selection, event);
+    setvbuf(out.stream, buffer, _IOFBF, sizeof buffer);
+    __fsetlocking(out.stream, FSETLOCKING_BYCALLER);
+    TRY(write(out.stream, selection, event));
+    return destination_finish(&out);
 }
 
 static struct error *run(struct invocation *invocation)
@@ -60,17 +65,10 @@ static struct error *run(struct invocation *invocation)
     TRY(reading_open(&reading, invocation->operands, &settings->reading));
     u32 event;
     TRY(find_event(reading.selection, settings->event, &event));
-    if (!path)
-        return write_to(stdout, settings, reading.selection, event);
-
-    for (size_t i = 0; i <= invocation->operands.count; i++)
+    for (size_t i = 0; path && i <= invocation->operands.count; i++)
         if (file_is_same(path, invocation->operands.items[i] ?: reading.path))
             return error_usage("%s is the recording itself; name another file with -o", path);
-    AUTO(fclose) FILE *out = fopen(path, "we");
-    if (!out)
-        return error_errno("cannot write %s", path);
-    TRY(write_to(out, settings, reading.selection, event));
-    return ferror(out) || fclose(TAKE(out)) ? error_errno("cannot write %s", path) : NULL;
+    return write_to(path, exporters[settings->format], reading.selection, event);
 }
 
 static const struct option_group own_options = {

@@ -78,9 +78,9 @@ static struct error *run(struct invocation *invocation)
 }
 
 static const struct option_group own_options = {
-    "Options",
-    OPTIONS({"output", 'o', "FILE", "Write here, in place of any such file (default: perf.N.spent)", FIELD(struct settings, output)},
-            {"quiet", 'q', NULL, "Print no summary and no progress line", FIELD(struct settings, quiet)})};
+    "Options", OPTIONS({"output", 'o', "FILE", "Write here, in place of any such file (default: perf.N.spent)",
+                        FIELD(struct settings, output)},
+                       {"quiet", 'q', NULL, "Print no summary and no progress line", FIELD(struct settings, quiet)})};
 
 static const struct command import = {
     .name = "import",

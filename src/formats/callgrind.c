@@ -31,7 +31,8 @@ static void add_cost(struct callgrind *callgrind, const struct location *at, u32
         return;
     /* A line of another file, as in an included table, would split the function in two. */
     const struct function *function = &callgrind->profile->functions.items[at->function];
-    u64 **costs = map_at(&callgrind->costs, {at->function, at->file == function->file ? at->line : function->line, callee});
+    u64 **costs =
+        map_at(&callgrind->costs, {at->function, at->file == function->file ? at->line : function->line, callee});
     if (!*costs)
         *costs = NEW_ARRAY(u64, callgrind->profile->events.count);
     (*costs)[event] += weight;
@@ -65,7 +66,8 @@ static u64 add_event(struct callgrind *callgrind, const struct selection *select
     return paths->nodes.items[0].total;
 }
 
-static void write_name(struct callgrind *callgrind, const char *prefix, const char *key, enum name_space space, u32 name)
+static void write_name(struct callgrind *callgrind, const char *prefix, const char *key, enum name_space space,
+                       u32 name)
 {
     fprintf(callgrind->out, "%s%s=(%u)", prefix, key, name + 1);
     if (!(callgrind->spelt[name] & 1 << space)) {

@@ -31,8 +31,11 @@ bool export_keeps_marker(const struct selection *selection, const struct marker 
 
 const char *export_marker_name(const struct profile *profile, const struct marker *marker)
 {
-    static const char *const kinds[] = {[MARKER_USER] = "mark",     [MARKER_TASK] = "task",  [MARKER_FRAME] = "frame",
-                                        [MARKER_PAUSED] = "paused", [MARKER_LOST] = ROW_LOST};
+    static const char *const kinds[] = {[MARKER_USER] = "mark",
+                                        [MARKER_TASK] = "task",
+                                        [MARKER_FRAME] = "frame",
+                                        [MARKER_PAUSED] = "paused",
+                                        [MARKER_LOST] = ROW_LOST};
     return marker->name ? profile_text(profile, marker->name) : kinds[marker->kind];
 }
 

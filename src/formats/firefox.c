@@ -25,15 +25,15 @@ struct firefox {
 };
 
 /* Writes `"name":[...],` with `length` items, each the result of `write`, a statement that may use the index `i`. */
-#define ARRAY(name, length, write)                \
-    do {                                          \
-        fputs("\"" name "\":[", out);             \
-        for (size_t i = 0; i < (length); i++) {   \
-            if (i)                                \
-                putc(',', out);                   \
-            write;                                \
-        }                                         \
-        fputs("],", out);                         \
+#define ARRAY(name, length, write)              \
+    do {                                        \
+        fputs("\"" name "\":[", out);           \
+        for (size_t i = 0; i < (length); i++) { \
+            if (i)                              \
+                putc(',', out);                 \
+            write;                              \
+        }                                       \
+        fputs("],", out);                       \
     } while (0)
 
 static void write_number(FILE *out, u64 number)
@@ -95,9 +95,7 @@ static void write_samples(struct firefox *firefox, const struct slice *slices, s
     ARRAY("weight", count, write_ms(out, slices[i].weight));
     /* The activity graph takes each sample's CPU time to lie in the interval that ends with it. */
     ARRAY("threadCPUDelta", count,
-          write_number(out, i && !(slices[i - 1].flags & SLICE_BLOCKED)
-                                ? slices[i - 1].weight
-                                : 0));
+          write_number(out, i && !(slices[i - 1].flags & SLICE_BLOCKED) ? slices[i - 1].weight : 0));
     fprintf(out, "\"weightType\":\"tracing-ms\",\"length\":%zu},", count);
 }
 
@@ -164,8 +162,9 @@ static void write_functions(struct firefox *firefox)
     fputs("\"funcTable\":{", out);
     ARRAY("name", count, write_string_id(firefox, profile_text(profile, functions[i].name)));
     ARRAY("resource", count, write_number(out, functions[i].module));
-    ARRAY("source", count,
-          write_or_null(out, functions[i].file, strings_add(&firefox->files, profile_text(profile, functions[i].file))));
+    ARRAY(
+        "source", count,
+        write_or_null(out, functions[i].file, strings_add(&firefox->files, profile_text(profile, functions[i].file))));
     ARRAY("lineNumber", count, write_or_null(out, functions[i].line, functions[i].line));
     ARRAY("columnNumber", count, fputs("null", out));
     ARRAY("isJS", count, fputs("false", out));

@@ -42,7 +42,7 @@ static u32 child_of(struct paths *paths, u32 parent, u32 label)
 static u32 add_frame(struct paths *paths, u32 node, u32 frame)
 {
     const struct profile *profile = paths->selection->profile;
-    frame_each_location(location, profile, frame, paths->selection->filter.no_inline)
+    frame_each_location (location, profile, frame, paths->selection->filter.no_inline)
         vec_push(&paths->locations, location);
     while (paths->locations.count) {
         u32 location = paths->locations.items[--paths->locations.count];

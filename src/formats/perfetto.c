@@ -36,8 +36,8 @@ static void select_thread(struct trace *trace, u32 thread)
  */
 static void start_event(const struct trace *trace, char phase, u64 time, const char *name)
 {
-    fprintf(trace->out, ",\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,\"ts\":%" PRIu64 ".%03u%s,\"name\":", phase, trace->pid,
-            trace->tid, time / NS_PER_US, (unsigned)(time % NS_PER_US), phase == 'B' ? "1" : "");
+    fprintf(trace->out, ",\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,\"ts\":%" PRIu64 ".%03u%s,\"name\":", phase,
+            trace->pid, trace->tid, time / NS_PER_US, (unsigned)(time % NS_PER_US), phase == 'B' ? "1" : "");
     json_write_text(trace->out, name);
 }
 

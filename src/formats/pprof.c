@@ -172,7 +172,7 @@ static void put_frame(struct pprof *pprof, u32 frame)
     put_number(&pprof->message, LOCATION_ID, frame);
     put_number(&pprof->message, LOCATION_MAPPING, profile->frames.items[frame].module);
     put_number(&pprof->message, LOCATION_ADDRESS, profile->frames.items[frame].address);
-    frame_each_location(id, profile, frame, pprof->selection->filter.no_inline) {
+    frame_each_location (id, profile, frame, pprof->selection->filter.no_inline) {
         const struct location *location = &profile->locations.items[id];
         put_number(&pprof->part, LINE_FUNCTION, function_id(pprof, location));
         put_number(&pprof->part, LINE_NUMBER, location->line);
@@ -235,8 +235,9 @@ static void cleanup_pprof(struct pprof *pprof)
 struct error *export_pprof(FILE *out, const struct selection *selection, u32 event)
 {
     const struct profile *profile = selection->profile;
-    AUTO(pprof) struct pprof pprof = {selection, profile, out, .frames_used = NEW_ARRAY(bool, profile->frames.count),
-                                      .modules_used = NEW_ARRAY(bool, profile->modules.count)};
+    AUTO(pprof)
+    struct pprof pprof = {selection, profile, out, .frames_used = NEW_ARRAY(bool, profile->frames.count),
+                          .modules_used = NEW_ARRAY(bool, profile->modules.count)};
     const int with_gzip_header = 16 + MAX_WBITS;
     if (deflateInit2(&pprof.zip, Z_BEST_SPEED, Z_DEFLATED, with_gzip_header, MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
         return error_new("cannot start compressing: out of memory");

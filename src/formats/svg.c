@@ -125,7 +125,8 @@ static void write_heading(const struct drawing *drawing)
             HEADER_HEIGHT + (rows + 1) * ROW_HEIGHT, style_sheet);
     write_xml_text(out, export_title(selection->profile));
     fprintf(out, ": %s ", figure_weight(drawing, drawing->paths->nodes.items[0].total).text);
-    write_xml_text(out, drawing->event || selection->filter.weight ? export_event_name(selection, drawing->event) : "CPU");
+    write_xml_text(out,
+                   drawing->event || selection->filter.weight ? export_event_name(selection, drawing->event) : "CPU");
     fprintf(out, "%s</text>\n<text id=\"search\" x=\"99%%\" y=\"25\" text-anchor=\"end\">Search</text>\n",
             drawing->event ? "" : " time");
 }

@@ -66,7 +66,8 @@ static void add_findings(const struct selection *selection, struct summary *summ
     double ratio = (double)most * (double)by_rank.count / (double)sum;
     if (ratio < NOTABLE_EXCESS)
         summary_add(summary, FINDING_SERIAL, 0, NULL,
-                    "The %zu ranks are balanced: none has over %.2fx the mean CPU time outside MPI.", by_rank.count, ratio);
+                    "The %zu ranks are balanced: none has over %.2fx the mean CPU time outside MPI.", by_rank.count,
+                    ratio);
     else
         summary_add(summary, FINDING_SERIAL, 0, "report --by rank",
                     "Rank %u, on %s, is the slowest of %zu: it has %.1fx the mean CPU time outside MPI.", slowest->rank,

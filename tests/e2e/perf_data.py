@@ -4,7 +4,8 @@ import struct
 import sys
 from pathlib import Path
 
-IP, TID, TIME, CALLCHAIN, CPU, PERIOD, REGS_USER, STACK_USER, IDENTIFIER = (1 << n for n in (0, 1, 2, 5, 7, 8, 12, 13, 16))
+IP, TID, TIME, CALLCHAIN, CPU, PERIOD = 1, 1 << 1, 1 << 2, 1 << 5, 1 << 7, 1 << 8
+REGS_USER, STACK_USER, IDENTIFIER = 1 << 12, 1 << 13, 1 << 16
 FIELDS = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | CALLCHAIN | REGS_USER | STACK_USER
 FREQUENCY, SAMPLE_ID_ALL, SWITCHES = 1 << 10, 1 << 18, 1 << 26
 USER, EXEC = 2, 1 << 13
@@ -59,8 +60,9 @@ def pipe(attributes, records):
 
 
 def file(attributes, records, machine=b"x86_64"):
-    data = 104 + 8 + len(attributes) + 16
-    header = b"PERFILE2" + struct.pack("<6Q16xQ24x", 104, len(attributes) + 16, 112, len(attributes) + 16, data, len(records), 1 << 6)
+    entry = len(attributes) + 16
+    data = 104 + 8 + entry
+    header = b"PERFILE2" + struct.pack("<6Q16xQ24x", 104, entry, 112, entry, data, len(records), 1 << 6)
     feature = struct.pack("<I16s", 16, machine)
     return (header + struct.pack("<Q", COUNTER) + attributes + struct.pack("<QQ", 104, 8) + records
             + struct.pack("<QQ", data + len(records) + 16, len(feature)) + feature)

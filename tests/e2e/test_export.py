@@ -50,7 +50,7 @@ def test_svg_runs_in_a_browser(spent, recording):
     page = spent.execute("chromium", "--headless", "--no-sandbox", "--disable-background-networking",
                          "--user-data-dir=browser", "--dump-dom", "probe.svg").stdout
     root = ElementTree.fromstring(page)
-    boxes = {box.find(f"{SVG}title").text.split("\n")[0]: box for box in root.iter(f"{SVG}svg") if box.get("data-weight")}
+    boxes = {box[0].text.split("\n")[0]: box for box in root.iter(f"{SVG}svg") if box.get("data-weight")}
     totals = nanoseconds(recording, "total_s")
     whole = sum(nanoseconds(recording, "self_s").values())
     assert int(boxes["all"].get("data-weight")) == whole
@@ -63,7 +63,7 @@ def test_svg_runs_in_a_browser(spent, recording):
 
 def test_pprof_is_read_by_go(spent, recording):
     top = spent.execute("go", "tool", "pprof", "-top", "-unit=ns", "-nodefraction=0", export(recording, "pprof")).stdout
-    rows = re.findall(r"^ *(\d+)(?:ns)? +\S+% +\S+% +(\d+)(?:ns)? +\S+% +(.*?)(?: \((?:partial-)?inline\))?$", top, re.M)
+    rows = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.*?)(?: \((?:partial-)?inline\))?$", top, re.M)
     assert {name: int(flat) for flat, _, name in rows if int(flat)} == nanoseconds(recording, "self_s")
     assert {name: int(total) for _, total, name in rows}["recurse"] == nanoseconds(recording, "total_s")["recurse"]
     assert "File: callers" in top and "Type: cpu" in top
@@ -73,7 +73,8 @@ def test_pprof_is_read_by_go(spent, recording):
 def test_callgrind_is_read_by_callgrind_annotate(spent, recording, column, inclusive):
     result = spent.execute("callgrind_annotate", "--threshold=100", "--auto=no", "--show-percs=no",
                            f"--inclusive={inclusive}", export(recording, "callgrind"))
-    costs = {name: int(cost.replace(",", "")) for cost, name in re.findall(r"^ *([\d,]+) +\?\?\?:(.*) \[", result.stdout, re.M)}
+    rows = re.findall(r"^ *([\d,]+) +\?\?\?:(.*) \[", result.stdout, re.M)
+    costs = {name: int(cost.replace(",", "")) for cost, name in rows}
     expected = nanoseconds(recording, column)
     for name in ("leaf", "heavy", "recurse", AWKWARD):
         assert costs.get(name, 0) == expected[name]
@@ -120,6 +121,13 @@ def test_no_export_holds_the_command_line(recording):
         contents = export(recording, form).read_bytes()
         contents = gzip.decompress(contents) if form == "pprof" else contents
         assert b"heavy" in contents and b"a-secret-argument" not in contents
+
+
+def test_a_planted_link_is_replaced_not_followed(spent, recording):
+    (spent.folder / "victim").write_text("precious")
+    (spent.folder / "export.folded").symlink_to("victim")
+    assert "heavy" in export(recording, "folded").read_text()
+    assert (spent.folder / "victim").read_text() == "precious"
 
 
 def test_mistakes_are_named(recording):

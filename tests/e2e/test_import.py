@@ -14,7 +14,8 @@ OWN = ("leaf", "recurse", "=a;b<c>&,d")
 
 
 def perf_record(spent, program, options, *flags):
-    spent.shell(f"{RECORD} {options} -- {program('callers', '-g0', *flags)} 30 {'> perf.data' if '-o -' in options else ''}")
+    redirection = "> perf.data" if "-o -" in options else ""
+    spent.shell(f"{RECORD} {options} -- {program('callers', '-g0', *flags)} 30 {redirection}")
 
 
 def imported(spent, *arguments):
@@ -24,9 +25,8 @@ def imported(spent, *arguments):
 
 def perf_sums(spent, field, event=""):
     """perf's number of samples, or sum of periods, for each symbol."""
-    text = spent.shell(f"perf report --stdio --no-children --no-inline -g none -F {field},sym -i - < perf.data"
-                       if (spent.folder / "perf.data").read_bytes()[8] == 16 else
-                       f"perf report --stdio --no-children --no-inline --no-group -g none -F {field},sym -i perf.data").stdout
+    options = "--stdio --no-children --no-inline --no-group -g none"
+    text = spent.shell(f"perf report {options} -F {field},sym -i perf.data").stdout
     part = next(part for part in text.split("# Samples: ")[1:] if event in part.splitlines()[0])
     sums = collections.Counter()
     for count, name in re.findall(r"^ +(\d+) +\[[.k]\] (.*?) *$", part, re.M):
@@ -43,15 +43,16 @@ def assert_same(rows, column, theirs):
 @pytest.mark.parametrize("options", ["", "-g", "--call-graph dwarf", "--call-graph dwarf -z", "-g -o -", "-g -z -o -",
                                      "-g --switch-events --sample-cpu --buildid-mmap", "--per-thread --no-timestamp"])
 def test_samples_match_perf_report(spent, program, options):
-    perf_record(spent, program, f"-e cpu-clock {options}", "-fno-omit-frame-pointer" if "-g" in options.split() else "-O2")
+    frame_pointers = "-g" in options.split()
+    perf_record(spent, program, f"-e cpu-clock {options}", "-fno-omit-frame-pointer" if frame_pointers else "-O2")
     recording = imported(spent, "perf.data")
     rows = recording.report("--no-inline")
     assert_same(rows, "samples", perf_sums(spent, "sample"))
     assert "partial" not in recording.run("summary").stdout
-    if "dwarf" in options or "-g" in options.split():
+    if "dwarf" in options or frame_pointers:
         assert rows.one(function="main")["total_s"] >= sum(rows.one(function=name)["self_s"] for name in OWN) - 1e-8
     if "dwarf" in options:
-        assert any(frames[1] == "_start" and frames[-3:] == ["main", "heavy", "leaf"] for frames, _ in recording.stacks())
+        assert ["_start", "main", "heavy", "leaf"] in [[frames[1], *frames[-3:]] for frames, _ in recording.stacks()]
 
 
 @pytest.mark.parametrize("events", ["cpu-clock,page-faults", "'{cpu-clock,page-faults}:S'", "page-faults"])
@@ -77,7 +78,8 @@ def test_a_live_pipe(spent, program):
 
 
 def test_a_rebuilt_program_lends_no_names(spent, program):
-    spent.shell(f"cp {program('callers', '-g0')} app && {RECORD} -e cpu-clock ./app 20 && cp {program('callers', '-O1')} app")
+    before, after = program("callers", "-g0"), program("callers", "-O1")
+    spent.shell(f"cp {before} app && {RECORD} -e cpu-clock ./app 20 && cp {after} app")
     recording = imported(spent)
     assert not recording.report().where(function="leaf")
     assert "replaced" in recording.run("summary").stdout
@@ -114,7 +116,7 @@ MS = 1_000_000
 @pytest.mark.parametrize("attributes", [perf_data.cycles(1000, perf_data.FREQUENCY), perf_data.cycles(3 * MS)],
                          ids=["frequency", "period"])
 def test_cycles_tell_the_time_a_thread_ran(spent, attributes):
-    """100 ms at one address, a second asleep, then 300 ms at another with twice the cycles; the file is out of order."""
+    """100 ms at one address, a second asleep, then 300 ms at another with twice the cycles; all out of order."""
     first = [perf_data.sample(n * MS, 0x10, MS) for n in range(1, 101)]
     second = [perf_data.sample((1100 + n) * MS, 0x20, 2 * MS) for n in range(1, 301)]
     records = b"".join([*second[::2], perf_data.ROUND, perf_data.start(), *first, *second[1::2], perf_data.ROUND])

@@ -15,7 +15,7 @@ def test_the_slow_rank_is_named(spent, program):
     ranks = spent.table("report", "--by", "rank", "--focus", "^solve$", *files)
     assert ranks[0]["rank"] == 2 and sorted(row["rank"] for row in ranks) == [0, 1, 2, 3]
     assert ranks.share(rank=2) == pytest.approx(600 / 1050, abs=.05)
-    assert "rank 2" in spent.run("summary", *files).stdout.lower()
+    assert "Rank 2, on" in spent.run("summary", *files).stdout
 
     merged = spent.table("report", *files)
     apart = [spent.table("report", file).one(function="solve")["self_s"] for file in files]
@@ -24,6 +24,6 @@ def test_the_slow_rank_is_named(spent, program):
 
 
 def test_slurm_ranks_do_not_clash_on_a_named_file(spent):
-    spent.shell("for rank in 0 1 2; do SLURM_PROCID=$rank SLURM_NTASKS=3 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=3 SLURM_JOB_ID=9 $SPENT -o job.spent true & done; wait")
+    spent.shell("for n in 0 1 2; do SLURM_PROCID=$n SLURM_STEP_NUM_TASKS=3 $SPENT -o job.spent true & done; wait")
     ranks = spent.table("report", "--by", "rank", *spent.folder.glob("job*.spent"))
     assert sorted(row["rank"] for row in ranks) == [0, 1, 2]

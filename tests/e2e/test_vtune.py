@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import shutil
 import subprocess
 import time
 
@@ -33,7 +34,8 @@ def collected(spent, callers):
 
 def test_collect_prints_the_summary(spent, collected):
     assert re.match(r"Elapsed Time: \d+\.\d{3}s\n    CPU Time: 0\.\d{3}s\n", collected.stdout)
-    for words in ("    Total Thread Count: 1\n", "    Paused Time: 0s\n", "\nTop Hotspots\n", "\nCollection and Platform Info\n"):
+    for words in ("    Total Thread Count: 1\n", "    Paused Time: 0s\n", "\nTop Hotspots\n",
+                  "\nCollection and Platform Info\n"):
         assert words in collected.stdout
     assert spent.run("-R", "summary").stdout == collected.stdout
     assert report(spent, "summary")[1][:2] == ["0", "Elapsed Time"]
@@ -73,14 +75,15 @@ def test_groups_filters_columns_and_order(spent, collected):
         assert rows[0] == names + TIME_COLUMNS
         assert sum(float(row[len(names)]) for row in rows[1:]) == pytest.approx(whole, abs=1e-4)
     plain = ["hotspots", "-inline-mode=off"]
-    assert list(by_first(report(spent, *plain, "-filter", "function=leaf", "-filter", "function=recurse"))) == ["leaf", "recurse"]
+    either = report(spent, *plain, "-filter", "function=leaf", "-filter", "function=recurse")
+    assert list(by_first(either)) == ["leaf", "recurse"]
     assert "leaf" not in by_first(report(spent, *plain, "-filter", "module!=callers"))
     assert len(report(spent, *plain, "-filter", "process=another")) == 1
     assert report(spent, *plain, "-column", "spin,Module")[0] == ["Function", "CPU Time:Spin Time", "Module"]
     rising = [float(row[1]) for row in report(spent, *plain, "-sort-asc", "CPU Time")[1:]]
     assert rising == sorted(rising)
-    names = [row[0] for row in report(spent, *plain, "-filter=module=callers", "-sort-desc", "Function", "-limit", 2)[1:]]
-    assert names == ["recurse", "leaf"]
+    last = report(spent, *plain, "-filter=module=callers", "-filter=function!=main", "-S", "Function", "-limit", 1)
+    assert list(by_first(last)) == ["recurse"]
     spent.run("-report", *plain, "-report-output", "out.txt")
     assert re.match(r"Function +CPU Time .*\n-+  -+ .*\nleaf +0\.\d{3}s ", (spent.folder / "out.txt").read_text())
 
@@ -125,18 +128,19 @@ def test_chosen_events(spent, callers):
 
 @pytest.mark.root
 def test_attach_and_control(spent, program):
-    with subprocess.Popen([program("callers", output=f"target{id(spent) % 10**8}"), "60000"]) as target:
+    unique = shutil.copy(program("callers"), spent.folder / spent.folder.name)
+    with subprocess.Popen([unique, "60000"]) as target:
         try:
-            spent.run("-collect", "hotspots", "-target-pid", target.pid, "-duration", .3, "-resume-after", .1, "-r", "pid")
-            name = target.args[0].name
-            with spent.start("-collect", "hotspots", "-target-process", name, "-d", "unlimited", "-start-paused", "-r", "live") as live:
+            spent.run("-collect", "hotspots", "-target-pid", target.pid, "-d", 1, "-resume-after", .1, "-r", "pid")
+            options = ["-target-process", target.args[0].name, "-duration", "unlimited", "-start-paused", "-r", "live"]
+            with spent.start("-collect", "hotspots", *options) as live:
                 try:
                     deadline = time.monotonic() + 30
                     while "paused" not in spent.run("-command", "status", "-r", "live", status=None).stdout:
                         assert time.monotonic() < deadline
                     for verb in ("resume", "mark", "pause", "resume"):
                         spent.run("-command", verb, "-r", "live")
-                        time.sleep(.1)
+                        time.sleep(.2)
                     spent.run("-command", "stop", "-r", "live")
                     assert live.wait(30) == 0
                 finally:

@@ -14,6 +14,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
     AUTO(recording_free) struct recording *recording = NULL;
     if (recording_open(fd, &options, &recording))
         abort();
-    error_free(perf_import((struct bytes){data, size}, recording, &(struct import_progress){.update = ignore_progress}));
+    error_free(
+        perf_import((struct bytes){data, size}, recording, &(struct import_progress){.update = ignore_progress}));
     return 0;
 }

@@ -1,12 +1,13 @@
 /*
  * Checksums and compression would stop nearly every mutation at the door, so besides being read as a file, the input
- * is taken as a list of payloads, which are wrapped in good chunks. What loads is then merged with itself and weighed.
+ * is taken as a list of payloads, which are wrapped in good chunks. What loads is then merged, summarised and exported.
  */
 #include "../unit/promises.h"
+#include "formats/export.h"
 #include "profile/chunk.h"
 #include "profile/merge.h"
 #include "profile/reader.h"
-#include "query/analysis.h"
+#include "query/summary.h"
 
 static struct profile *load(struct bytes file)
 {
@@ -54,6 +55,20 @@ static void wrap(u8_vec *file, struct cursor input)
     }
 }
 
+static void export_all(struct profile *profile, enum weight_kind weight)
+{
+    static exporter *const exporters[] = {export_folded,  export_svg,      export_pprof,
+                                          export_firefox, export_perfetto, export_callgrind};
+    AUTO(analysis_free) struct analysis *analysis = analysis_new(profile);
+    AUTO(selection_free) struct selection *selection = NULL;
+    AUTO(fclose) FILE *out = fopen("/dev/null", "we");
+    if (selection_new(analysis, &(struct filter){.weight = weight}, &selection))
+        abort();
+    summary_free(query_summary(selection));
+    for (size_t i = 0; i < COUNT_OF(exporters); i++)
+        error_free(exporters[i](out, selection, 0));
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
     AUTO(profile_free) UNUSED struct profile *as_it_is = load((struct bytes){data, size});
@@ -70,6 +85,6 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
     }
     if (broken_promise(whole))
         abort();
-    analysis_free(analysis_new(TAKE(whole)));
+    export_all(TAKE(whole), size % (WEIGHT_WALL + 1));
     return 0;
 }

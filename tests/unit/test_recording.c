@@ -1,8 +1,3 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 
@@ -13,6 +8,7 @@
 #include "profile/reader.h"
 #include "profile/writer.h"
 #include "promises.h"
+#include "unit.h"
 
 #define assert_ok(call) assert_string_equal(message_of(call), "")
 

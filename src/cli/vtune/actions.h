@@ -3,7 +3,8 @@
 
 #include "cli/vtune/line.h"
 
-#define RESULT_FILE "recording.spent"
+#define RESULT_STEM "recording"
+#define RESULT_FILE RESULT_STEM ".spent"
 
 /* Makes the folder for a new result. `kind` is the analysis's short name, as in "r000hs". */
 MUST_USE struct error *vtune_result_create(struct vtune_line *line, const char *kind, const char **folder);
@@ -15,7 +16,7 @@ MUST_USE struct error *vtune_result_find(struct vtune_line *line, const char *na
 MUST_USE struct error *vtune_result_files(struct vtune_line *line, const char *folder, text_vec *paths);
 
 /* Each of these sets `status` if it ran one of spent's commands, which reports its own errors. */
-MUST_USE struct error *vtune_collect(struct vtune_line *line, int *status);
+MUST_USE struct error *vtune_collect(struct vtune_line *line, const char *name, int *status);
 MUST_USE struct error *vtune_control(struct vtune_line *line, int *status);
 MUST_USE struct error *vtune_import(struct vtune_line *line, int *status);
 

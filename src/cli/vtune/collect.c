@@ -44,7 +44,8 @@ static void add_events(struct vtune_line *line, const char *list, text_vec *word
     vtune_split(line, list, &events);
     vec_each (event, &events) {
         const char *after = strstr(*event, ":sa=");
-        add_option(words, "-e", after ? vtune_keep(line, "%.*s:sav=%s", (int)(after - *event), *event, after + 4) : *event);
+        add_option(words, "-e",
+                   after ? vtune_keep(line, "%.*s:sav=%s", (int)(after - *event), *event, after + 4) : *event);
     }
 }
 
@@ -137,9 +138,9 @@ static struct error *finish_result(struct vtune_line *line, const char *folder)
     return vtune_value(line, VTUNE_NO_SUMMARY) ? NULL : vtune_report(line, "summary", &(text_vec){&folder, 1, 1});
 }
 
-struct error *vtune_collect(struct vtune_line *line, int *status)
+struct error *vtune_collect(struct vtune_line *line, const char *name, int *status)
 {
-    const char *name = vtune_value(line, VTUNE_COLLECT) ?: vtune_value(line, VTUNE_COLLECT_WITH), *folder;
+    const char *folder;
     const struct analysis_type *type = analysis_types;
     while (strcmp(type->name, name) != 0)
         if (++type == analysis_types + COUNT_OF(analysis_types))

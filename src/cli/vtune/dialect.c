@@ -57,8 +57,9 @@ static struct error *act(int argc, char **argv, int *status)
     }
     if (count_actions(&line) != 1)
         return error_usage("give one action, such as -collect hotspots or -report summary; -help lists them");
-    if (vtune_value(&line, VTUNE_COLLECT) || vtune_value(&line, VTUNE_COLLECT_WITH))
-        return vtune_collect(&line, status);
+    const char *analysis = vtune_value(&line, VTUNE_COLLECT) ?: vtune_value(&line, VTUNE_COLLECT_WITH);
+    if (analysis)
+        return vtune_collect(&line, analysis, status);
     if (*line.program)
         return error_usage("unexpected '%s'; name a result with -r", *line.program);
     if (vtune_value(&line, VTUNE_COMMAND))

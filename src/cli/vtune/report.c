@@ -1,4 +1,5 @@
 /* -report: the options that choose, filter, order and lay out a report. */
+#include "cli/destination.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
 #include "cli/vtune/actions.h"
@@ -14,7 +15,8 @@ enum report {
     REPORT_GPROF,
 };
 
-static const char *const report_names[] = {"summary", "hotspots", "hw-events", "top-down", "callstacks", "gprof-cc", NULL};
+static const char *const report_names[] = {"summary",    "hotspots", "hw-events", "top-down",
+                                           "callstacks", "gprof-cc", NULL};
 
 /* -filter KEY=VALUE, or KEY!=VALUE. */
 struct condition {
@@ -100,7 +102,8 @@ static struct error *parse_layout(const struct vtune_line *line, struct vtune_la
     if (!*delimiter)
         return error_usage("-csv-delimiter cannot be empty");
     layout->delimiter = is_csv ? delimiter : NULL;
-    return error_context(option_parse_number(vtune_value(line, VTUNE_LIMIT) ?: "0", 0, UINT32_MAX, &layout->limit), "-limit");
+    return error_context(option_parse_number(vtune_value(line, VTUNE_LIMIT) ?: "0", 0, UINT32_MAX, &layout->limit),
+                         "-limit");
 }
 
 /* Values for one key are alternatives. Only the keys from `first` to `last` are looked at. */
@@ -114,8 +117,9 @@ static bool passes(const condition_vec *conditions, struct vtune_result *result,
         if (key < first || key > last)
             continue;
         const char *plain = key == KEY_THREAD ? profile_text(profile, profile->threads.items[place.thread].name)
-                            : key == KEY_FUNCTION ? function_name(profile, profile->locations.items[place.location].function)
-                                                  : NULL;
+                            : key == KEY_FUNCTION
+                                ? function_name(profile, profile->locations.items[place.location].function)
+                                : NULL;
         bool equal = strcmp(vtune_key_text(result, key, place), condition->value) == 0 ||
                      (plain && strcmp(plain, condition->value) == 0);
         if (condition->negated && equal)
@@ -126,7 +130,8 @@ static bool passes(const condition_vec *conditions, struct vtune_result *result,
     return wanted == matched;
 }
 
-static struct error *apply_conditions(struct request *request, struct opened_result *opened, struct vtune_result *result)
+static struct error *apply_conditions(struct request *request, struct opened_result *opened,
+                                      struct vtune_result *result)
 {
     const struct profile *profile = opened->analysis->profile;
     vec_push(&opened->threads, 0); /* An empty list would mean every thread. */
@@ -135,7 +140,8 @@ static struct error *apply_conditions(struct request *request, struct opened_res
             vec_push(&opened->threads, thread);
     AUTO(free) bool *locations = NEW_ARRAY(bool, profile->locations.count);
     for (u32 id = 1; id < profile->locations.count; id++)
-        locations[id] = passes(&request->conditions, result, (struct vtune_place){.location = id}, KEY_FUNCTION, KEY_SOURCE_LINE);
+        locations[id] =
+            passes(&request->conditions, result, (struct vtune_place){.location = id}, KEY_FUNCTION, KEY_SOURCE_LINE);
 
     struct filter filter = request->filter;
     filter.threads = opened->threads.items;
@@ -190,11 +196,13 @@ static struct error *find_column(const struct table *table, const char *name, co
     return *found ? NULL : error_usage("the report has no column like '%s'", name);
 }
 
-static struct error *sort_rows(struct vtune_line *line, enum vtune_option option, enum report report, struct table *table)
+static struct error *sort_rows(struct vtune_line *line, enum vtune_option option, enum report report,
+                               struct table *table)
 {
     AUTO(vec_free) text_vec names = vtune_items(line, option);
     if (names.count && report > REPORT_TOP_DOWN)
-        return error_usage("the order of the rows in %s is a part of their meaning, so it cannot be sorted", report_names[report]);
+        return error_usage("the order of the rows in %s is a part of their meaning, so it cannot be sorted",
+                           report_names[report]);
     while (names.count) { /* The sort is stable, so the first name goes last. */
         const struct column *column;
         TRY(find_column(table, names.items[--names.count], &column));
@@ -245,10 +253,8 @@ struct error *vtune_report(struct vtune_line *line, const char *name, const text
     for (size_t i = 0; i < folders->count; i++)
         TRY(open_result(line, &request, folders->items[i], i));
 
-    const char *path = vtune_value(line, VTUNE_REPORT_OUTPUT);
-    AUTO(fclose) FILE *file = path ? fopen(path, "we") : NULL;
-    FILE *out = path ? file : stdout;
-    if (out)
-        TRY(write_report(out, line, &request, folders->count));
-    return !out || fflush(out) || ferror(out) ? error_errno("cannot write %s", path ?: "the report") : NULL;
+    AUTO(destination_close) struct destination out;
+    TRY(destination_open(&out, vtune_value(line, VTUNE_REPORT_OUTPUT)));
+    TRY(write_report(out.stream, line, &request, folders->count));
+    return destination_finish(&out);
 }

@@ -49,7 +49,8 @@ static long find_latest(struct vtune_line *line, const struct pattern *pattern, 
 static const char *fill_in(struct vtune_line *line, const struct pattern *pattern, const char *kind)
 {
     const char *latest;
-    const char *number = pattern->digits ? vtune_keep(line, "%0*ld", pattern->digits, find_latest(line, pattern, &latest) + 1) : "";
+    const char *number =
+        pattern->digits ? vtune_keep(line, "%0*ld", pattern->digits, find_latest(line, pattern, &latest) + 1) : "";
     const char *path = vtune_keep(line, "%s%s%s%s", pattern->parent, pattern->before, number, pattern->after);
     const char *mark = strstr(path, KIND_MARK);
     return mark ? vtune_keep(line, "%.*s%s%s", (int)(mark - path), path, kind, mark + strlen(KIND_MARK)) : path;
@@ -68,12 +69,15 @@ static bool make_folders(const char *path)
 struct error *vtune_result_create(struct vtune_line *line, const char *kind, const char **folder)
 {
     struct pattern pattern = pattern_of(line, vtune_value(line, VTUNE_RESULT_DIR) ?: DEFAULT_PATTERN);
-    if (setting_rank() >= 0 && pattern.digits)
+    long rank = setting_rank();
+    if (rank >= 0 && pattern.digits)
         return error_usage("MPI ranks cannot agree on a numbered result folder; name one with -r");
     *folder = fill_in(line, &pattern, kind);
     if (!make_folders(*folder))
         return error_errno("cannot make the result folder %s", *folder);
-    if (access(vtune_keep(line, "%s/%s", *folder, RESULT_FILE), F_OK) == 0)
+    /* A rank can look only for its own file: the others' may be of this very run. */
+    if (access(vtune_keep(line, "%s/" RESULT_FILE, *folder), F_OK) == 0 ||
+        access(vtune_keep(line, "%s/" RESULT_STEM ".rank%ld.spent", *folder, rank < 0 ? 0 : rank), F_OK) == 0)
         return error_new("%s already holds a result; remove it, or name another folder with -r", *folder);
     return NULL;
 }

@@ -237,7 +237,8 @@ u32 perf_header_event_of(struct perf_header *header, struct bytes record)
         fields = 0;
     size_t before = size_of_fields(fields & (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR));
     size_t after = size_of_fields(fields & (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
-    cursor = cursor_from(record, is_sample ? sizeof(struct perf_event_header) + before : record.size - after - sizeof(u64));
+    cursor =
+        cursor_from(record, is_sample ? sizeof(struct perf_event_header) + before : record.size - after - sizeof(u64));
     const u32 *index = map_find(&header->event_by_id, cursor_u64(&cursor));
     return index ? *index : 0;
 }

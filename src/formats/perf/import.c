@@ -82,7 +82,10 @@ static struct task *find_task(struct importer *importer, const struct raw_event 
     }
     if (raw->kind != RAW_EXEC) {
         struct raw_event birth = beside(raw, RAW_TASK);
-        birth.task.name = raw->kind == RAW_NAME ? raw->name : !raw->pid ? "swapper" : raw->pid == importer->launcher ? LAUNCHER : NULL;
+        birth.task.name = raw->kind == RAW_NAME            ? raw->name
+                          : !raw->pid                      ? "swapper"
+                          : raw->pid == importer->launcher ? LAUNCHER
+                                                           : NULL;
         birth.task.process_flags = raw->pid ? 0 : PROCESS_IDLE;
         raw_deliver(&importer->sink, &birth);
     }
@@ -114,7 +117,8 @@ static void deliver_time_sample(struct importer *importer, const struct raw_even
     deliver_clock(importer, raw, task);
 }
 
-static void deliver_event_sample(struct importer *importer, struct raw_event *raw, struct task *task, u32 event, u64 count)
+static void deliver_event_sample(struct importer *importer, struct raw_event *raw, struct task *task, u32 event,
+                                 u64 count)
 {
     if (!event || !count)
         return;
@@ -169,7 +173,10 @@ static void add_sample(struct importer *importer, struct perf_record *record, u3
     if (record->group.size && attr->read_format & PERF_FORMAT_ID)
         deliver_group(importer, record, task, attr->read_format);
     else
-        deliver_event_sample(importer, raw, task, meaning->event, record->period ?: attr->freq ? 1 : attr->sample_period);
+        deliver_event_sample(importer, raw, task, meaning->event,
+                             record->period
+                                 ?: attr->freq ? 1
+                                               : attr->sample_period);
 }
 
 static void add_map(struct importer *importer, struct perf_record *record)
@@ -291,12 +298,19 @@ static void start_run(struct importer *importer, struct recording *recording)
 
 static void note_unread_records(struct importer *importer, u32 run)
 {
-    static const char *const names[LAST_KNOWN_RECORD + 1] = {
-        [PERF_RECORD_THROTTLE] = "THROTTLE", [PERF_RECORD_UNTHROTTLE] = "UNTHROTTLE", [PERF_RECORD_READ] = "READ",
-        [PERF_RECORD_SAMPLE] = "SAMPLE", [PERF_RECORD_AUX] = "AUX", [PERF_RECORD_ITRACE_START] = "ITRACE_START",
-        [PERF_RECORD_NAMESPACES] = "NAMESPACES", [PERF_RECORD_KSYMBOL] = "KSYMBOL", [PERF_RECORD_BPF_EVENT] = "BPF_EVENT",
-        [PERF_RECORD_CGROUP] = "CGROUP", [PERF_RECORD_TEXT_POKE] = "TEXT_POKE",
-        [PERF_RECORD_AUX_OUTPUT_HW_ID] = "AUX_OUTPUT_HW_ID", [LAST_KNOWN_RECORD] = "CALLCHAIN_DEFERRED"};
+    static const char *const names[LAST_KNOWN_RECORD + 1] = {[PERF_RECORD_THROTTLE] = "THROTTLE",
+                                                             [PERF_RECORD_UNTHROTTLE] = "UNTHROTTLE",
+                                                             [PERF_RECORD_READ] = "READ",
+                                                             [PERF_RECORD_SAMPLE] = "SAMPLE",
+                                                             [PERF_RECORD_AUX] = "AUX",
+                                                             [PERF_RECORD_ITRACE_START] = "ITRACE_START",
+                                                             [PERF_RECORD_NAMESPACES] = "NAMESPACES",
+                                                             [PERF_RECORD_KSYMBOL] = "KSYMBOL",
+                                                             [PERF_RECORD_BPF_EVENT] = "BPF_EVENT",
+                                                             [PERF_RECORD_CGROUP] = "CGROUP",
+                                                             [PERF_RECORD_TEXT_POKE] = "TEXT_POKE",
+                                                             [PERF_RECORD_AUX_OUTPUT_HW_ID] = "AUX_OUTPUT_HW_ID",
+                                                             [LAST_KNOWN_RECORD] = "CALLCHAIN_DEFERRED"};
     AUTO(free) char *list = NULL;
     bool matters = false;
     for (u32 type = 0; type < TOOL_ATTR; type++) {
@@ -309,7 +323,8 @@ static void note_unread_records(struct importer *importer, u32 run)
         matters |= type < PERF_RECORD_NAMESPACES || type > PERF_RECORD_TEXT_POKE;
     }
     if (list)
-        profile_note(importer->profile, run, matters ? NOTE_WARNING : NOTE_HINT, "These records in perf.data were not used: %s.", list);
+        profile_note(importer->profile, run, matters ? NOTE_WARNING : NOTE_HINT,
+                     "These records in perf.data were not used: %s.", list);
 }
 
 static void add_notes(struct importer *importer, u32 run)
@@ -317,20 +332,31 @@ static void add_notes(struct importer *importer, u32 run)
     const struct perf_stream *stream = &importer->stream;
     struct profile *profile = importer->profile;
     if (stream->early_end || stream->header.unfinished)
-        profile_note(profile, run, NOTE_WARNING, "perf.data is partial: %s.", stream->early_end ?: "perf did not finish it");
+        profile_note(profile, run, NOTE_WARNING, "perf.data is partial: %s.",
+                     stream->early_end ?: "perf did not finish it");
     if (stream->malformed)
-        profile_note(profile, run, NOTE_WARNING, "%" PRIu64 " malformed records in perf.data were skipped.", stream->malformed);
+        profile_note(profile, run, NOTE_WARNING, "%" PRIu64 " malformed records in perf.data were skipped.",
+                     stream->malformed);
     if (stream->hardware_traces)
-        profile_note(profile, run, NOTE_WARNING, "The AUXTRACE records in perf.data were not decoded; `perf inject --itrace` makes samples of them.");
+        profile_note(
+            profile, run, NOTE_WARNING,
+            "The AUXTRACE records in perf.data were not decoded; `perf inject --itrace` makes samples of them.");
     vec_each (event, &stream->header.events)
         if (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
-            profile_note(profile, run, NOTE_WARNING, "The branch stacks (LBR) in perf.data were not used; record with --call-graph dwarf or fp.");
+            profile_note(profile, run, NOTE_WARNING,
+                         "The branch stacks (LBR) in perf.data were not used; record with --call-graph dwarf or fp.");
     if (importer->hidden_samples)
-        profile_note(profile, run, NOTE_WARNING, "%" PRIu64 " samples are " ROW_KERNEL ": their names need an import as root, on the kernel that perf ran on.", importer->hidden_samples);
+        profile_note(profile, run, NOTE_WARNING,
+                     "%" PRIu64 " samples are " ROW_KERNEL
+                     ": their names need an import as root, on the kernel that perf ran on.",
+                     importer->hidden_samples);
     if (!importer->has_switches && importer->meanings.time == TIME_NONE)
-        profile_note(profile, run, NOTE_WARNING, "perf sampled neither a clock nor cycles, so there is no CPU time; `spent report` has a column for each event.");
+        profile_note(profile, run, NOTE_WARNING,
+                     "perf sampled neither a clock nor cycles, so there is no CPU time; `spent report` has a column "
+                     "for each event.");
     else if (!importer->has_switches)
-        profile_note(profile, run, NOTE_HINT, "CPU time is estimated from the samples; `perf record --switch-events` would count it.");
+        profile_note(profile, run, NOTE_HINT,
+                     "CPU time is estimated from the samples; `perf record --switch-events` would count it.");
     note_unread_records(importer, run);
 }
 

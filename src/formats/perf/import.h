@@ -10,4 +10,5 @@ struct import_progress {
 };
 
 /* The caller finishes the recording. Whatever could not be read is named in the run's notes. */
-MUST_USE struct error *perf_import(struct bytes file, struct recording *recording, const struct import_progress *progress);
+MUST_USE struct error *perf_import(struct bytes file, struct recording *recording,
+                                   const struct import_progress *progress);

@@ -11,7 +11,8 @@ struct perf_kernel {
     u64_vec chain;
 };
 
-/* Learns from perf's record of the kernel's own mapping; others are ignored. `same_release` stands in for no build-id. */
+/* Learns from perf's record of the kernel's own mapping; others are ignored. `same_release` stands in for no build-id.
+ */
 void perf_kernel_map(struct perf_kernel *kernel, const struct raw_map *map, bool same_release);
 
 /* Gives the stack the running kernel's addresses, or hides its kernel part. Returns false if it hid anything. */

@@ -24,8 +24,8 @@ static enum time_source time_source_of(const struct perf_header_event *event)
 /* perf names events only as it ends, so a killed one leaves none. */
 static u32 name_of(struct profile *profile, const struct perf_header_event *event)
 {
-    static const char *const hardware[] = {"cycles", "instructions", "cache-references", "cache-misses", "branches",
-                                           "branch-misses"};
+    static const char *const hardware[] = {"cycles",       "instructions", "cache-references",
+                                           "cache-misses", "branches",     "branch-misses"};
     static const char *const software[] = {"cpu-clock", "task-clock", "page-faults", "context-switches"};
     const struct perf_event_attr *attr = &event->attr;
     AUTO(free) char *numbers = text_format("event-%u-%#llx", attr->type, attr->config);
@@ -58,11 +58,13 @@ static const struct perf_header_event *choose_timer(const struct perf_header *he
 void meanings_open(struct meanings *meanings, const struct perf_header *header, struct profile *profile)
 {
     const struct perf_header_event *timer = choose_timer(header);
-    *meanings = (struct meanings){NEW_ARRAY(struct event_meaning, header->events.count), header->events.count, .timer_name = ""};
+    *meanings = (struct meanings){NEW_ARRAY(struct event_meaning, header->events.count), header->events.count,
+                                  .timer_name = ""};
     for (size_t i = 0; i < header->events.count; i++) {
         const struct perf_header_event *event = &header->events.items[i];
         struct event_meaning *meaning = &meanings->events[i];
-        if (timer && time_source_of(event) == time_source_of(timer) && (event == timer || complements(&event->attr, &timer->attr)))
+        if (timer && time_source_of(event) == time_source_of(timer) &&
+            (event == timer || complements(&event->attr, &timer->attr)))
             meaning->time = time_source_of(event);
         /* With no period of its own, each sample is weighed by the count that goes with it. */
         if (meaning->time != TIME_CLOCK && !is_software(&event->attr, PERF_COUNT_SW_DUMMY))
@@ -74,8 +76,9 @@ void meanings_open(struct meanings *meanings, const struct perf_header *header, 
     meanings->time = time_source_of(timer);
     meanings->timer = *attr;
     meanings->timer_name = profile_text(profile, name_of(profile, timer));
-    meanings->period_ns = attr->freq ? NS_PER_S / attr->sample_freq
-                          : meanings->time == TIME_CLOCK ? attr->sample_period : attr->sample_period / TYPICAL_CYCLES_PER_NS;
+    meanings->period_ns = attr->freq                     ? NS_PER_S / attr->sample_freq
+                          : meanings->time == TIME_CLOCK ? attr->sample_period
+                                                         : attr->sample_period / TYPICAL_CYCLES_PER_NS;
     meanings->period_ns = min_u64(max_u64(meanings->period_ns, 1), 3600 * NS_PER_S);
 }
 

@@ -162,7 +162,8 @@ struct table *vtune_gprof(struct vtune_result *result)
         vec_push(&table->cells, {.real = share_of(line->total, tree->nodes.items[0].total), .unavailable = !itself});
         table_add_integer(table, (i64)line->self);
         table_add_integer(table, (i64)excess(line->total, line->self));
-        table_add_text(table, table_keep(table, "%s%s", itself ? "" : "  ", vtune_function_name(result, line->key.function)));
+        table_add_text(table,
+                       table_keep(table, "%s%s", itself ? "" : "  ", vtune_function_name(result, line->key.function)));
         table_add_text(table, indexes[line->key.function]);
     }
     return table;

@@ -143,7 +143,8 @@ static void write_metric(const struct outline *outline, int level, const char *n
 
 static void write_number(const struct outline *outline, int level, const char *name, enum column_type type, u64 value)
 {
-    write_metric(outline, level, name, number_text(type, &(struct cell){.integer = (i64)value}, outline->delimiter).text);
+    write_metric(outline, level, name,
+                 number_text(type, &(struct cell){.integer = (i64)value}, outline->delimiter).text);
 }
 
 static void add_top_hotspot(struct table *top, const char *function, const char *module, i64 time, i64 whole)

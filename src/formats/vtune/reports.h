@@ -27,7 +27,7 @@ struct vtune_result {
     struct strings strings;
     struct vtune_function {
         const char *name, *start;
-    } *functions;
+    } * functions;
 };
 
 void vtune_result_open(struct vtune_result *result, const struct selection *selection);
