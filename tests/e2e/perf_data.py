@@ -28,9 +28,10 @@ def cycles(period, flags=0):
 
 
 def start():
-    """An exec of /missing/app, whose offsets are its addresses less CODE."""
+    """An exec, which maps /missing/app at CODE and /missing/library a page further on."""
     return (side_band(3, struct.pack("<II", PID, PID) + b"app\0", 0, USER | EXEC)
-            + side_band(1, struct.pack("<IIQQQ", PID, PID, CODE, 0x1000, 0) + b"/missing/app\0", 0))
+            + side_band(1, struct.pack("<IIQQQ", PID, PID, CODE, 0x1000, 0) + b"/missing/app\0", 0)
+            + side_band(1, struct.pack("<IIQQQ", PID, PID, CODE + 0x1000, 0x1000, 0) + b"/missing/library\0", 0))
 
 
 def sample(time, offset, period):

@@ -116,20 +116,20 @@ MS = 1_000_000
 @pytest.mark.parametrize("attributes", [perf_data.cycles(1000, perf_data.FREQUENCY), perf_data.cycles(3 * MS)],
                          ids=["frequency", "period"])
 def test_cycles_tell_the_time_a_thread_ran(spent, attributes):
-    """100 ms at one address, a second asleep, then 300 ms at another with twice the cycles; all out of order."""
+    """100 ms in one module, a second asleep, then 300 ms in another with twice the cycles; all out of order."""
     first = [perf_data.sample(n * MS, 0x10, MS) for n in range(1, 101)]
-    second = [perf_data.sample((1100 + n) * MS, 0x20, 2 * MS) for n in range(1, 301)]
+    second = [perf_data.sample((1100 + n) * MS, 0x1020, 2 * MS) for n in range(1, 301)]
     records = b"".join([*second[::2], perf_data.ROUND, perf_data.start(), *first, *second[1::2], perf_data.ROUND])
     (spent.folder / "perf.data").write_bytes(perf_data.pipe(attributes, perf_data.compressed(records)))
     rows = imported(spent).report()
-    for function, samples, cycles in (("app+0x10", 100, 100 * MS), ("app+0x20", 300, 600 * MS)):
-        row = rows.one(function=function)
+    for module, samples, cycles in (("app", 100, 100 * MS), ("library", 300, 600 * MS)):
+        row = rows.one(module=module)
         assert (row["samples"], row["self_s"], row["cycles"]) == (samples, pytest.approx(samples / 1000), cycles)
 
 
 def test_a_sample_after_the_exit_record_counts(spent):
     records = perf_data.start() + perf_data.task(4, MS) + perf_data.sample(2 * MS, 0x10, 1)
     (spent.folder / "perf.data").write_bytes(perf_data.file(perf_data.cycles(MS), records))
-    assert imported(spent).report().one(function="app+0x10")["samples"] == 1
+    assert imported(spent).report().one(module="app")["samples"] == 1
     (spent.folder / "perf.data").write_bytes(perf_data.file(perf_data.cycles(MS), records, b"riscv64"))
     assert "riscv64" in spent.run("import", status=1).stderr
