@@ -18,12 +18,12 @@ static u32 hottest_function(const struct profile *profile, const u64 *self)
     return hottest;
 }
 
-static ranked_vec rank_functions(const struct profile *profile, const u64 *times)
+static ranked_vec rank_weights(const u64 *weights, size_t count)
 {
     ranked_vec ranked = {0};
-    for (u32 function = 1; function < profile->functions.count; function++)
-        if (times[function])
-            vec_push(&ranked, {times[function], function});
+    for (u32 id = 1; id < count; id++)
+        if (weights[id])
+            vec_push(&ranked, {weights[id], id});
     vec_sort(&ranked, compare_ranked);
     return ranked;
 }
@@ -56,8 +56,8 @@ static void find_neighbours(const struct selection *selection, const struct amou
             }
         }
     }
-    found->callers = rank_functions(profile, callers);
-    found->callees = rank_functions(profile, callees);
+    found->callers = rank_weights(callers, profile->functions.count);
+    found->callees = rank_weights(callees, profile->functions.count);
 }
 
 struct neighbours neighbours_of(const struct selection *selection, u32 function)
@@ -75,4 +75,30 @@ struct neighbours neighbours_of(const struct selection *selection, u32 function)
     found.self = self[found.function];
     find_neighbours(selection, amounts, &found);
     return found;
+}
+
+static bool frame_holds(const struct profile *profile, u32 frame, u32 function)
+{
+    frame_each_location (location, profile, frame, false)
+        if (profile->locations.items[location].function == function)
+            return true;
+    return false;
+}
+
+ranked_vec call_sites_of(const struct selection *selection, u32 function)
+{
+    const struct profile *profile = selection->profile;
+    AUTO(free) bool *holds = NEW_ARRAY(bool, profile->frames.count);
+    for (u32 frame = 1; frame < profile->frames.count; frame++)
+        holds[frame] = frame_holds(profile, frame, function);
+
+    AUTO(free) struct amount *amounts = selection_by_stack(selection, 0);
+    AUTO(free) u32 *sites = NEW_ARRAY(u32, profile->stacks.count);
+    AUTO(free) u64 *times = NEW_ARRAY(u64, profile->frames.count);
+    for (size_t id = 1; id < profile->stacks.count; id++) {
+        const struct stack *stack = &profile->stacks.items[id];
+        sites[id] = holds[stack->frame] ? stack->frame : sites[stack->parent];
+        times[sites[id]] += holds[stack->frame] ? 0 : amounts[id].weight;
+    }
+    return rank_weights(times, profile->frames.count);
 }

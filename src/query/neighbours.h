@@ -18,3 +18,9 @@ static inline void cleanup_neighbours_release(struct neighbours *neighbours)
     vec_free(&neighbours->callers);
     vec_free(&neighbours->callees);
 }
+
+/*
+ * The frames that hold the function, inlined or not, with the time of the stacks that go on from them, heaviest first.
+ * In recursion a stack counts at its innermost such frame, and not at all if it ends in one. The caller frees it.
+ */
+ranked_vec call_sites_of(const struct selection *selection, u32 function);

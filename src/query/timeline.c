@@ -4,7 +4,9 @@
 
 struct timeline {
     const struct analysis *analysis;
-    span_vec spins; /* In order of thread and time. */
+    /* Both are in order of thread and time. */
+    span_vec spins;
+    span_vec runs; /* When the threads that have no switches seem to have run. */
 };
 
 static void find_spins(struct timeline *timeline, u32 thread)
@@ -23,18 +25,37 @@ static void find_spins(struct timeline *timeline, u32 thread)
     }
 }
 
+/* A thread ran for each slice's weight, up to the slice's time, or for longer before it if the next needs the room. */
+static void estimate_runs(struct timeline *timeline, u32 thread)
+{
+    span_vec *runs = &timeline->runs;
+    size_t first = runs->count;
+    thread_each (slice, &timeline->analysis->weights->events[0], thread) {
+        struct span run = {excess(slice->time, slice->weight), slice->time, thread};
+        for (; runs->count > first && vec_last(runs)->end >= run.start; runs->count--)
+            run.start = excess(run.start, vec_last(runs)->end - vec_last(runs)->start);
+        vec_push(runs, run);
+    }
+}
+
 struct timeline *timeline_new(const struct analysis *analysis)
 {
     struct timeline *timeline = NEW(struct timeline);
     timeline->analysis = analysis;
-    for (u32 thread = 1; thread < analysis->profile->threads.count; thread++)
-        find_spins(timeline, thread);
+    bool can_spin = memchr(analysis->stack_efforts, EFFORT_SPIN, analysis->profile->stacks.count);
+    for (u32 thread = 1; thread < analysis->profile->threads.count; thread++) {
+        if (can_spin)
+            find_spins(timeline, thread);
+        if (!thread_has_switches(&analysis->weights->states, thread))
+            estimate_runs(timeline, thread);
+    }
     return timeline;
 }
 
 void timeline_free(struct timeline *timeline)
 {
     vec_free(&timeline->spins);
+    vec_free(&timeline->runs);
     free(timeline);
 }
 
@@ -70,10 +91,30 @@ static inline void visit_states(const struct analysis *analysis, u32 thread, u64
 struct sweep {
     struct timeline_column *columns;
     const u64 *ends; /* By column. */
-    u32 column, thread;
-    const span_vec *spins;
-    size_t spin; /* The first that may still lie ahead. */
+    u32 column;
+    struct span_cursor {
+        const struct span *next, *end;
+    } spins, runs;
 };
+
+static struct span_cursor spans_from(const span_vec *spans, u32 thread, u64 time)
+{
+    if (!spans->count)
+        return (struct span_cursor){0};
+    size_t first = vec_partition(spans, span, span->thread == thread ? span->end <= time : span->thread < thread);
+    return (struct span_cursor){spans->items + first,
+                                spans->items + vec_partition(spans, span, span->thread <= thread)};
+}
+
+/* The next span's part of [start, end). If there is none, it is the empty one at `end`. */
+static struct span next_overlap(struct span_cursor *cursor, u64 start, u64 end)
+{
+    while (cursor->next != cursor->end && cursor->next->end <= start)
+        cursor->next++;
+    if (cursor->next == cursor->end || cursor->next->start >= end)
+        return (struct span){.start = end, .end = end};
+    return (struct span){.start = max_u64(cursor->next->start, start), .end = min_u64(cursor->next->end, end)};
+}
 
 static void spread(struct sweep *sweep, enum activity activity, u64 start, u64 end)
 {
@@ -88,25 +129,28 @@ static void spread(struct sweep *sweep, enum activity activity, u64 start, u64 e
 
 static void spread_running(struct sweep *sweep, u64 start, u64 end)
 {
-    for (; sweep->spin < sweep->spins->count; sweep->spin++) {
-        const struct span *spin = &sweep->spins->items[sweep->spin];
-        if (spin->thread != sweep->thread || spin->start >= end)
-            break;
-        if (spin->end <= start)
-            continue;
-        spread(sweep, ACTIVITY_RUNNING, start, spin->start);
-        spread(sweep, ACTIVITY_SPINNING, max_u64(start, spin->start), min_u64(end, spin->end));
-        if (spin->end >= end)
-            return;
-        start = spin->end;
+    for (struct span spin; start < end; start = spin.end) {
+        spin = next_overlap(&sweep->spins, start, end);
+        spread(sweep, ACTIVITY_RUNNING, start, spin.start);
+        spread(sweep, ACTIVITY_SPINNING, spin.start, spin.end);
     }
-    spread(sweep, ACTIVITY_RUNNING, start, end);
+}
+
+static void spread_unknown(struct sweep *sweep, u64 start, u64 end)
+{
+    for (struct span run; start < end; start = run.end) {
+        run = next_overlap(&sweep->runs, start, end);
+        spread(sweep, ACTIVITY_UNKNOWN, start, run.start);
+        spread_running(sweep, run.start, run.end);
+    }
 }
 
 static void spread_state(void *sweep, const struct state_interval *interval, u64 start, u64 end)
 {
     if (interval->state == STATE_RUNNING)
         spread_running(sweep, start, end);
+    else if (interval->state == STATE_UNKNOWN)
+        spread_unknown(sweep, start, end);
     else if (interval->state == STATE_RUNNABLE)
         spread(sweep, ACTIVITY_RUNNABLE, start, end);
     else
@@ -120,13 +164,15 @@ void timeline_add_threads(const struct timeline *timeline, struct timeline_windo
     for (u32 column = 0; column < window.columns; column++)
         ends[column] = timeline_column_start(window, column + 1);
 
-    for (size_t i = 0; i < thread_count; i++) {
-        struct sweep sweep = {.columns = columns, .ends = ends, .thread = threads[i], .spins = &timeline->spins};
-        sweep.column = timeline_column_near(window, timeline->analysis->profile->threads.items[sweep.thread].start);
-        sweep.spin =
-            vec_partition(&timeline->spins, spin,
-                          spin->thread == sweep.thread ? spin->end <= window.from : spin->thread < sweep.thread);
-        visit_states(timeline->analysis, sweep.thread, window.from, window.to, spread_state, &sweep);
+    for (const u32 *thread = threads; thread_count--; thread++) {
+        struct sweep sweep = {
+            .columns = columns,
+            .ends = ends,
+            .column = timeline_column_near(window, timeline->analysis->profile->threads.items[*thread].start),
+            .spins = spans_from(&timeline->spins, *thread, window.from),
+            .runs = spans_from(&timeline->runs, *thread, window.from),
+        };
+        visit_states(timeline->analysis, *thread, window.from, window.to, spread_state, &sweep);
     }
 }
 
@@ -149,7 +195,7 @@ static void describe_running(const struct analysis *analysis, u32 thread, u64 ti
         return;
     const struct slice *slice = &slices.items[min_u64(vec_partition(&slices, at, at->time <= time), slices.count - 1)];
     moment->stack = slice->stack;
-    moment->spinning = analysis->stack_efforts[slice->stack] == EFFORT_SPIN;
+    moment->spinning = moment->state == STATE_RUNNING && analysis->stack_efforts[slice->stack] == EFFORT_SPIN;
     moment->estimated = (slice->flags & SLICE_POOLED) || slice->time < moment->start || slice->time > moment->end;
 }
 
@@ -180,7 +226,7 @@ bool timeline_find_moment(const struct timeline *timeline, u32 thread, u64 from,
         .state = longest.interval->state,
         .cpu = longest.interval->cpu,
     };
-    if (moment->state == STATE_RUNNING)
+    if (moment->state == STATE_RUNNING || moment->state == STATE_UNKNOWN)
         describe_running(analysis, thread, longest.start, moment);
     else if (moment->state == STATE_BLOCKED)
         describe_blocked(analysis, thread, longest.start, moment);

@@ -4,7 +4,7 @@
 #include "query/selection.h"
 
 enum activity {
-    ACTIVITY_RUNNING,
+    ACTIVITY_RUNNING,  /* For a thread that has no switches, its samples place this time. */
     ACTIVITY_SPINNING, /* Running, in the period before a sample that found it spinning. */
     ACTIVITY_RUNNABLE,
     ACTIVITY_BLOCKED,

@@ -1,10 +1,14 @@
 /* What the page needs once, and the summary. */
+#include "query/cells.h"
+#include "query/kinds.h"
 #include "query/parallelism.h"
 #include "query/processes.h"
 #include "query/summary.h"
 #include "query/threads.h"
 #include "query/uarch.h"
 #include "server/encode.h"
+
+#define MAIN_MODULES 3
 
 static json_t *encode_processes(const struct profile *profile)
 {
@@ -36,12 +40,42 @@ static json_t *encode_threads(const struct analysis *analysis)
     return threads;
 }
 
+static bool has_unknown_states(const struct analysis *analysis)
+{
+    for (u32 thread = 1; thread < analysis->profile->threads.count; thread++) {
+        const struct thread_times *times = &analysis->weights->times[thread];
+        if (times->unknown + times->paused > analysis->duration / 100 ||
+            (times->running > analysis->duration / 100 && !thread_has_switches(&analysis->weights->states, thread)))
+            return true;
+    }
+    return false;
+}
+
+/* The names of the program's own modules that have the most functions, which the flame graph colours apart. */
+static json_t *encode_main_modules(const struct analysis *analysis)
+{
+    const struct profile *profile = analysis->profile;
+    AUTO(map_free) MAP(u32, u64) counts = {0};
+    for (u32 function = 1; function < profile->functions.count; function++)
+        if (!(analysis->function_kinds[function] & KIND_SYSTEM))
+            ++*map_at(&counts, profile->modules.items[profile->functions.items[function].module].name);
+    AUTO(vec_free) ranked_vec ranked = {0};
+    map_each (slot, &counts)
+        vec_push(&ranked, {slot->value, slot->key});
+    vec_sort(&ranked, compare_ranked);
+    json_t *names = json_array();
+    for (size_t at = 0; at < min_u64(ranked.count, MAIN_MODULES); at++)
+        json_array_append_new(names, encode_string(profile, ranked.items[at].id));
+    return names;
+}
+
 static json_t *encode_contents(const struct analysis *analysis)
 {
     u32 flags = analysis->run_flags;
-    return json_pack("{sb sb sb sb sb sb}", "stacks", !!(flags & RUN_STACKS), "waits", !!(flags & RUN_WAITS), "locks",
-                     !!(flags & (RUN_LOCKS | RUN_KERNEL_LOCKS)), "calls", !!(flags & RUN_CALLS), "uarch",
-                     uarch_is_recorded(analysis->profile), "markers", analysis->profile->markers.count > 0);
+    return json_pack("{sb sb sb sb sb sb sb}", "stacks", !!(flags & RUN_STACKS), "waits", !!(flags & RUN_WAITS),
+                     "locks", !!(flags & (RUN_LOCKS | RUN_KERNEL_LOCKS)), "calls", !!(flags & RUN_CALLS), "uarch",
+                     uarch_is_recorded(analysis->profile), "markers", analysis->profile->markers.count > 0, "unknown",
+                     has_unknown_states(analysis));
 }
 
 static const struct run *first_run(const struct profile *profile)
@@ -54,13 +88,13 @@ static struct error *answer_overview(const struct request *request, json_t **ans
     const struct analysis *analysis = request->analysis;
     const struct profile *profile = request->profile;
     const struct server_options *options = request->options;
-    *answer = json_pack("{so so so so sI sI sI so so so}", "file", encode_text(options->name), "before",
+    *answer = json_pack("{so so so so sI sI sI so so so so}", "file", encode_text(options->name), "before",
                         options->before ? encode_text(options->before_name) : json_null(), "program",
                         encode_string(profile, first_run(profile)->program), "command",
                         encode_string(profile, first_run(profile)->command), "duration", WHOLE(analysis->duration),
                         "cpus", WHOLE(analysis->parallelism->cpus), "repeats", WHOLE(analysis->weights->repeats), "has",
-                        encode_contents(analysis), "processes", encode_processes(profile), "threads",
-                        encode_threads(analysis));
+                        encode_contents(analysis), "modules", encode_main_modules(analysis), "processes",
+                        encode_processes(profile), "threads", encode_threads(analysis));
     return NULL;
 }
 

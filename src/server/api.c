@@ -139,6 +139,22 @@ static const char *text_or_null(const char *text)
     return *text ? text : NULL;
 }
 
+/* A regular expression that matches only this name, for the caller to free; or NULL for "". */
+static char *pattern_of_name(const char *name)
+{
+    if (!*name)
+        return NULL;
+    u8_vec pattern = {0};
+    vec_push(&pattern, '^');
+    for (; *name; name++) {
+        if (strchr(".[\\()*+?{|^$", *name))
+            vec_push(&pattern, '\\');
+        vec_push(&pattern, (u8)*name);
+    }
+    vec_append(&pattern, "$", sizeof "$");
+    return (char *)pattern.items;
+}
+
 static struct error *parse_filter(const struct request *request, struct filter *filter, u32_vec *threads)
 {
     static const char *const weights[] = {"cpu", "blocked", "wall", NULL};
@@ -148,6 +164,8 @@ static struct error *parse_filter(const struct request *request, struct filter *
     filter->threads = threads->items;
     filter->thread_count = threads->count;
     filter->lock = text_or_null(request_text(request, "lock"));
+    filter->module = text_or_null(request_text(request, "module"));
+    filter->process = text_or_null(request_text(request, "process"));
     filter->holding = text_or_null(request_text(request, "holding"));
     return parse_time(request_text(request, "time"), filter);
 }
@@ -180,7 +198,8 @@ struct error *api_answer(const struct api *api, const struct endpoint *endpoint,
     request.locks = side->locks;
     request.profile = request.analysis->profile;
 
-    struct filter filter = {0};
+    AUTO(free) char *focus = pattern_of_name(request_text(&request, "focus"));
+    struct filter filter = {.focus = focus};
     AUTO(vec_free) u32_vec threads = {0};
     AUTO(selection_free) struct selection *selection = NULL;
     TRY(parse_filter(&request, &filter, &threads));

@@ -14,8 +14,8 @@ struct arguments {
 };
 
 /*
- * Every request may carry the filter: `time`, `threads`, `weight`, `lock`, `holding` and, in a comparison, `side`.
- * The selection has it applied already.
+ * Every request may carry the filter: `time`, `threads`, `weight`, `module`, `process`, `lock`, `holding`, `focus` (a
+ * function's whole name) and, in a comparison, `side`. The selection has it applied already.
  */
 struct request {
     struct arguments arguments;

@@ -52,10 +52,11 @@ json_t *encode_function(const struct analysis *analysis, u32 function)
     if (!function)
         return json_null();
     const char *name = function_name(analysis->profile, function);
+    const char *module = function_module_name(analysis->profile, function);
     return json_pack("{sI so so so so ss}", "id", WHOLE(function), "name", encode_text(name), "label",
                      take_text(text_shorten_function(name, LABEL_WIDTH)), "brief",
                      take_text(text_shorten_function(name, BRIEF_WIDTH)), "module",
-                     encode_text(function_module_name(analysis->profile, function)), "origin",
+                     encode_text(strcmp(module, name) == 0 ? "" : module), "origin",
                      function_origin(analysis, function));
 }
 

@@ -36,7 +36,7 @@ static inline void add_busy_thread(struct profile *profile, const u32 *stacks, u
     vec_push(&profile->clocks, {.time = end, .cpu_ns = cpu, .thread = thread});
 }
 
-static inline struct analysis *busy_threads_new(u64 seed)
+static inline struct profile *busy_profile_new(u64 seed)
 {
     static const char *const names[] = {"parse", "plan", "solve", "emit", "flush"};
     struct profile *profile = profile_new();
@@ -52,5 +52,10 @@ static inline struct analysis *busy_threads_new(u64 seed)
     }
     for (int i = 0; i < BUSY_THREADS; i++)
         add_busy_thread(profile, stacks, &seed);
-    return analysis_new(profile);
+    return profile;
+}
+
+static inline struct analysis *busy_threads_new(u64 seed)
+{
+    return analysis_new(busy_profile_new(seed));
 }

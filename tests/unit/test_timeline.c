@@ -78,6 +78,19 @@ static void a_moment_is_the_switch_under_the_pointer(UNUSED void **state)
     assert_false(timeline_find_moment(timeline, 1, thread->end, BUSY_DURATION, &moment));
 }
 
+static void without_switches_samples_say_when_a_thread_ran(UNUSED void **state)
+{
+    struct profile *profile = busy_profile_new(7);
+    profile->switches.count = 0;
+    AUTO(analysis_free) struct analysis *analysis = analysis_new(profile);
+    AUTO(timeline_free) struct timeline *timeline = timeline_new(analysis);
+    for (u32 thread = 1; thread <= BUSY_THREADS; thread++) {
+        struct timeline_column sum = sum_window(timeline, (struct timeline_window){0, BUSY_DURATION, 100}, thread);
+        u64 running = analysis->weights->times[thread].running;
+        assert_in_range(sum.time[ACTIVITY_RUNNING] + sum.time[ACTIVITY_SPINNING], running - 3 * NS_PER_MS, running);
+    }
+}
+
 static struct selection *select_all(const struct analysis *analysis)
 {
     struct selection *selection = NULL;
@@ -155,6 +168,8 @@ static void neighbours_are_the_first_level_of_the_trees(UNUSED void **state)
         AUTO(selection_free) struct selection *selection = select_all(analysis);
         for (u32 function = 1; function < analysis->profile->functions.count; function++) {
             AUTO(neighbours_release) struct neighbours found = neighbours_of(selection, function);
+            AUTO(vec_free) ranked_vec sites = call_sites_of(selection, function);
+            assert_int_equal(found.self + (sites.count ? sites.items[0].weight : 0), found.total);
             assert_first_level(selection, (struct tree_options){.from = function}, &found);
             assert_first_level(selection, (struct tree_options){.from = function, .inverted = true}, &found);
         }
@@ -167,6 +182,7 @@ int main(void)
         cmocka_unit_test(columns_sum_to_the_thread_times),
         cmocka_unit_test(any_cut_of_a_window_gives_the_same_sums),
         cmocka_unit_test(a_moment_is_the_switch_under_the_pointer),
+        cmocka_unit_test(without_switches_samples_say_when_a_thread_ran),
         cmocka_unit_test(every_flame_node_can_be_opened_by_its_key),
         cmocka_unit_test(a_flame_compares_paths_by_name),
         cmocka_unit_test(neighbours_are_the_first_level_of_the_trees),

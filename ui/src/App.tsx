@@ -8,7 +8,7 @@ import { Header } from "./components/Header";
 import { type Overview, OverviewContext, useOverview } from "./data";
 import { sentence } from "./format";
 import { useKeys } from "./hooks";
-import { adjust, currentState, go, opening, useViewState } from "./state";
+import { adjust, currentState, filters, go, opening, useViewState } from "./state";
 import { MomentPanel, usePinnedMoment } from "./timeline/Moment";
 import { Timeline, TimelineLegend } from "./timeline/Timeline";
 import { CallTree } from "./views/CallTree";
@@ -77,7 +77,7 @@ function Search({ view }: { view: string }) {
 /** Escape undoes one thing at a time, from the most local. */
 function clearOne() {
   const state = currentState();
-  const setting = (["moment", "search", "root", "time", "threads"] as const).find((key) => state[key]);
+  const setting = (["moment", "search", "root", ...filters] as const).find((key) => state[key]);
   if (setting) go({ [setting]: "" });
 }
 

@@ -1,6 +1,6 @@
 // Requests to the server. The page computes no figure of its own: it draws what these return.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { useViewState } from "./state";
+import { filters, useViewState } from "./state";
 
 export type Parameters = Record<string, string | number>;
 
@@ -73,6 +73,7 @@ export function useQuery<Data>(endpoint: string, parameters: Parameters | null):
 
 /** The selection that every view obeys. */
 export function useFilter(): Parameters {
-  const { side, time, threads, weight } = useViewState("side", "time", "threads", "weight");
-  return { side, time, threads, weight };
+  const keys = ["side", "weight", ...filters] as const;
+  const state = useViewState(...keys);
+  return Object.fromEntries(keys.map((key) => [key, state[key]]));
 }

@@ -43,7 +43,9 @@ export interface Overview {
   duration: number;
   cpus: number;
   repeats: number;
-  has: Record<"stacks" | "waits" | "locks" | "calls" | "uarch" | "markers", boolean>;
+  has: Record<"stacks" | "waits" | "locks" | "calls" | "uarch" | "markers" | "unknown", boolean>;
+  /** The largest few of the program's own. */
+  modules: string[];
   processes: Process[];
   threads: Thread[];
 }

@@ -11,6 +11,11 @@ const defaults = {
   zoom: "",
   /** The picked threads, such as "1,4-9". */
   threads: "",
+  /** As the terminal's filters of these names, but `focus` is a function's whole name. */
+  module: "",
+  process: "",
+  focus: "",
+  holding: "",
   /** Which repeat the timeline shows. */
   repeat: "",
   /** "busiest" orders the timeline by CPU time, not by start. */
@@ -38,6 +43,9 @@ const defaults = {
 };
 
 export type State = typeof defaults;
+
+/** The settings that narrow what is counted. */
+export const filters = ["focus", "holding", "module", "process", "time", "threads"] as const;
 
 function read(): State {
   const given = new URLSearchParams(location.hash.slice(1));

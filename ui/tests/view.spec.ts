@@ -40,6 +40,25 @@ test("the summary leads to the hot line and its instructions", async ({ page, re
   await expect(page.getByRole("main", { name: "Summary" })).toBeVisible();
 });
 
+test("a caller's line has the time of its callees, and a filter follows the stacks through it", async ({
+  page,
+  recordings,
+}) => {
+  const total = recordings.terminal("locks", "report").find((row) => row.function === "first_phase")?.total_s;
+  await recordings.open(page, ["locks"], "view=functions");
+  await rowsOf(page, "Functions").getByTitle("first_phase", { exact: true }).click();
+  const panel = page.getByRole("complementary", { name: "Function" });
+  await expect(panel).toContainText("Selected function");
+  await panel.getByRole("link", { name: "Filter by it" }).click();
+  await panel.getByRole("region", { name: "Callers" }).getByRole("link", { name: "main" }).click();
+  await expect(panel.getByRole("region", { name: "Callees" }).getByRole("link")).toHaveText([/first_phase/]);
+
+  await panel.getByRole("link", { name: "Source" }).click();
+  const line = page.getByRole("table", { name: "Source" }).locator(selected);
+  await expect(line).toContainText("first_phase();");
+  await expect(line.getByTitle(`${Number(total).toFixed(9)} s`)).toBeVisible();
+});
+
 test("a dragged range gives the figures of report --time", async ({ page, recordings }) => {
   await recordings.open(page, ["locks"], "view=functions");
   await expectTerminalTimes(page, recordings.terminal("locks", "report"));

@@ -1,4 +1,5 @@
 // The selected function, with its callers and callees.
+import type { ComponentChildren } from "preact";
 import { useFilter, useQuery } from "../api";
 import type { FunctionName } from "../data";
 import { count, duration, percent, portion } from "../format";
@@ -59,7 +60,7 @@ function Neighbours({ title, list, total }: { title: string; list: Neighbour[]; 
   );
 }
 
-export function Stat({ label, value, detail }: { label: string; value: string; detail?: string }) {
+export function Stat({ label, value, detail }: { label: string; value: string; detail?: ComponentChildren }) {
   return (
     <div class="stat">
       <span class="muted">{label}</span>
@@ -91,13 +92,20 @@ export function FunctionPanel() {
           </div>
           <div class="actions">
             <Link class="button" to={showingSource(data.function)}>
-              Show source
+              Source
             </Link>
             {view !== "flame" && (
               <Link class="button" to={opening("flame", selecting(data.function))}>
-                Find in flame graph
+                Flame graph
               </Link>
             )}
+            <Link
+              class="button"
+              title="Count only the stacks that go through it"
+              to={{ ...selecting(data.function), focus: data.function.name }}
+            >
+              Filter by it
+            </Link>
           </div>
           <Neighbours title="Callers" list={data.callers} total={data.total} />
           <Neighbours title="Callees" list={data.callees} total={data.total} />

@@ -22,6 +22,8 @@ export interface Column<Item> {
   width?: number;
   /** For a column without a width: below this, the table scrolls sideways. */
   least?: number;
+  /** For a column without a width: all that it could use, so that names stay near their figures. */
+  most?: number;
   class?: string;
   /** `shown` is the items in view. */
   render: (item: Item, shown: Item[]) => ComponentChildren;
@@ -66,8 +68,19 @@ function Heading<Item>({ column }: { column: Column<Item> }) {
   );
 }
 
+function layOut<Item>(wanted: Column<Item>[], room: number) {
+  const leastWidth = wanted.reduce((sum, column) => sum + (column.width ?? column.least ?? leastFlexibleWidth), 0);
+  const flexibleWidth =
+    leastFlexibleWidth + Math.max(room - leastWidth, 0) / wanted.filter(({ width }) => !width).length;
+  const columns = wanted.map((column) =>
+    !column.width && column.most && column.most < flexibleWidth ? { ...column, width: column.most } : column,
+  );
+  if (columns.every(({ width }) => width)) columns.push({ title: "", render: () => null });
+  return { columns, leastWidth, flexibleWidth };
+}
+
 export function Grid<Item>(props: GridProps<Item>) {
-  const { columns, items, selected = -1, rowHeight = 26 } = props;
+  const { items, selected = -1, rowHeight = 26 } = props;
   const scroller = useRef<HTMLDivElement>(null);
   const viewport = useViewport(scroller);
   const page = Math.ceil(viewport.height / rowHeight);
@@ -96,9 +109,7 @@ export function Grid<Item>(props: GridProps<Item>) {
   const keys = Object.fromEntries(Object.entries(steps).map(([key, rows]) => [key, step(rows)]));
   useKeys(props.passive || !props.onSelect ? {} : { ...keys, Enter: open });
 
-  const leastWidth = columns.reduce((sum, column) => sum + (column.width ?? column.least ?? leastFlexibleWidth), 0);
-  const flexibleWidth =
-    leastFlexibleWidth + Math.max(viewport.width - leastWidth, 0) / columns.filter(({ width }) => !width).length;
+  const { columns, leastWidth, flexibleWidth } = layOut(props.columns, viewport.width);
   return (
     <FlexibleWidth.Provider value={flexibleWidth}>
       <div ref={scroller} class={props.onSelect ? "grid selectable" : "grid"}>

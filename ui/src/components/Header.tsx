@@ -4,7 +4,7 @@ import { useRef } from "preact/hooks";
 import { threadName, useOverview } from "../data";
 import { instant, plural } from "../format";
 import { useKeys } from "../hooks";
-import { go, parseIds, parseRange, type State, useViewState } from "../state";
+import { filters, go, parseIds, parseRange, type State, useViewState } from "../state";
 import { toggleTheme } from "../theme";
 import { Choice, IconButton } from "./controls";
 
@@ -12,14 +12,22 @@ function Chip({ setting, title, children }: { setting: keyof State; title: strin
   return (
     <span class="chip" title={title}>
       <span>{children}</span>
-      <IconButton icon="close" label={`Clear the selected ${setting}`} onClick={() => go({ [setting]: "" })} />
+      <IconButton icon="close" label={`Clear the ${setting} filter`} onClick={() => go({ [setting]: "" })} />
     </span>
   );
 }
 
+const namedFilters = [
+  ["process", "Program"],
+  ["module", "In"],
+  ["focus", "Through"],
+  ["holding", "While holding"],
+] as const;
+
 function Filters() {
   const overview = useOverview();
-  const { time, threads } = useViewState("time", "threads");
+  const state = useViewState(...filters);
+  const { time, threads } = state;
   const range = parseRange(time);
   const picked = [...parseIds(threads, overview.threads.length)];
   const step = range ? (range.to - range.from) / 100 : 1;
@@ -35,7 +43,17 @@ function Filters() {
           {picked.length === 1 ? threadName(overview, picked[0] ?? 0) : plural(picked.length, "thread")}
         </Chip>
       )}
-      {!range && !picked.length && <span class="faint">Drag on the timeline, or pick threads, to filter</span>}
+      {namedFilters.map(
+        ([setting, words]) =>
+          state[setting] && (
+            <Chip key={setting} setting={setting} title={state[setting]}>
+              {words} {state[setting]}
+            </Chip>
+          ),
+      )}
+      {filters.every((setting) => !state[setting]) && (
+        <span class="faint">Drag on the timeline, or pick threads, to filter</span>
+      )}
     </div>
   );
 }
@@ -128,6 +146,7 @@ export function Header({ children }: { children: ComponentChildren }) {
     moment: "",
     repeat: "",
     lock: "",
+    holding: "",
     zoom: "",
   };
   return (

@@ -41,7 +41,7 @@ export function position(file: string, line: number): string {
 }
 
 /** With a limit, runs of kernel and library frames give way first, so that the program's own code shows. */
-export function StackList({ stack, limit }: { stack: Stack; limit?: number }) {
+export function StackList({ stack, limit, weight = "" }: { stack: Stack; limit?: number; weight?: string }) {
   const own = stack.frames.findIndex((frame) => frame.function.origin === "program");
   const skipped = limit && own > 4 ? own - 3 : 0;
   const frames = stack.frames.filter((_, at) => at === 0 || at > skipped).slice(0, limit);
@@ -51,7 +51,7 @@ export function StackList({ stack, limit }: { stack: Stack; limit?: number }) {
       {frames.map((frame, at) => (
         <>
           <li>
-            <Link to={showingSource(frame.function, frame.file, frame.line)}>
+            <Link to={{ ...showingSource(frame.function, frame.file, frame.line), weight }}>
               <Name of={frame.function} brief />
               <span class="where">{position(frame.file, frame.line) || frame.function.module}</span>
             </Link>

@@ -1,13 +1,13 @@
 // The server's tables in a grid. The server sorts and searches them, and sends more rows as they are scrolled to.
 import type { ComponentChildren } from "preact";
 import { type Answer, type Parameters, useFilter, useQuery } from "../api";
-import { amount, type Row, type Table, type TableColumn } from "../data";
+import { amount, type Row, type Table, type TableColumn, text } from "../data";
 import { count, duration, percent } from "../format";
 import { useStateFor } from "../hooks";
-import { adjust, go, useViewState } from "../state";
+import { adjust, filters, go, useViewState } from "../state";
 import { Bar, Empty, Loaded, Notes } from "./controls";
 import { type Column, Grid, type GridProps } from "./Grid";
-import { Name, selecting, showingSource } from "./names";
+import { characterWidth, Name, selecting, showingSource } from "./names";
 
 const firstRows = 200;
 
@@ -72,11 +72,10 @@ function plainColumn(column: TableColumn): Column<Row> {
 /** Text columns whose values are short get only the room that they need. */
 function fitted(table: Table, column: TableColumn): Column<Row> {
   const plain = plainColumn(column);
-  const longest = Math.max(
-    column.title.length,
-    ...table.rows.map((row) => String(row.cells[column.name] ?? "").length),
-  );
-  return column.type === "text" && longest < 24 ? { ...plain, width: longest * 7 + 26 } : plain;
+  const longest = table.rows.reduce((most, row) => Math.max(most, text(row, column.name).length), column.title.length);
+  return column.type === "text" && longest < 24
+    ? { ...plain, width: longest * 7 + 26 }
+    : { ...plain, most: Math.max(longest * characterWidth + 32, 280) };
 }
 
 /** Those of the named columns that have a value in some row. A name may come with a title and a hint. */
@@ -102,21 +101,20 @@ export function barColumn(table: Table, name: string, colour = "heat"): Column<R
 export function standardColumns(table: Table, omitted: string[] = [], colour = "heat"): Column<Row>[] {
   const shown = table.columns.filter((column) => column.title && !omitted.includes(column.name));
   const isName = (column: TableColumn) => ["text", "function", "id"].includes(column.type);
-  const columns = [...shown.filter(isName), ...shown.filter((column) => !isName(column))].flatMap((column) =>
+  return [...shown.filter(isName), ...shown.filter((column) => !isName(column))].flatMap((column) =>
     column.bar ? [fitted(table, column), barColumn(table, column.name, colour)] : [fitted(table, column)],
   );
-  return columns.every((column) => column.width) ? [...columns, { title: "", render: () => null }] : columns;
 }
 
 type Behaviour = Pick<GridProps<Row>, "selected" | "passive" | "onSelect" | "onOpen" | "rowClass">;
 
-/** A click selects the row's function, and a double click opens its source. */
-export function followingFunctions(table: Table, selected: string): Behaviour {
+/** A click selects the row's function, and a double click opens its source, with `weight` if that is given. */
+export function followingFunctions(table: Table, selected: string, weight?: string): Behaviour {
   if (!table.rows.some((row) => row.function)) return {};
   return {
     selected: table.rows.findIndex((row) => String(row.function?.id) === selected),
     onSelect: (row, byKey) => (byKey ? adjust : go)(selecting(row.function)),
-    onOpen: (row) => row.function && go(showingSource(row.function)),
+    onOpen: (row) => row.function && go({ ...showingSource(row.function), ...(weight && { weight }) }),
   };
 }
 
@@ -155,10 +153,10 @@ export function TableView<Data extends Table>(props: {
 }
 
 export function NothingSelected() {
-  const { time, threads, weight } = useViewState("time", "threads", "weight");
-  const what = weight === "blocked" ? "No blocked time" : "No time";
-  return time || threads ? (
-    <Empty title={`${what} in this selection`}>Widen it on the timeline, or press Escape to clear it.</Empty>
+  const state = useViewState("weight", ...filters);
+  const what = state.weight === "blocked" ? "No blocked time" : "No time";
+  return filters.some((setting) => state[setting]) ? (
+    <Empty title={`${what} in this selection`}>Press Escape to clear a filter.</Empty>
   ) : (
     <Empty title={`${what} was recorded`} />
   );

@@ -34,7 +34,7 @@ const stateTitles = {
   spinning: "Spinning",
   runnable: "Waiting for a CPU",
   blocked: "Blocked",
-  unknown: "State unknown",
+  unknown: "Switches were not recorded",
   paused: "Recording paused",
 };
 
@@ -123,7 +123,7 @@ export function MomentPanel({ moment }: { moment: Moment }) {
       {moment.stack.frames.length > 0 && (
         <section>
           <h3>{stackTitle(moment)}</h3>
-          <StackList stack={moment.stack} />
+          <StackList stack={moment.stack} weight={moment.state === "blocked" ? "blocked" : ""} />
         </section>
       )}
       {wait && wait.wakerStack.frames.length > 0 && (

@@ -132,7 +132,8 @@ export function TimelineLegend({ locking }: { locking: boolean }) {
     ["holding", "Holding the lock"],
     ["waiting", "Waiting for it"],
   ] as const;
-  return <Legend entries={locking ? phases : states} />;
+  const unknown = useOverview().has.unknown ? ([["unknown", "Unknown"]] as const) : [];
+  return <Legend entries={locking ? phases : [...states, ...unknown]} />;
 }
 
 export function Timeline({ moment }: { moment: Moment | null }) {

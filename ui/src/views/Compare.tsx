@@ -20,7 +20,7 @@ interface Diff extends Table {
 /** `amount` is from -1, much faster, to 1, much slower. */
 function changeColour(amount: number, { dark }: Theme): string {
   const strength = Math.min(Math.abs(amount), 1);
-  const lightness = dark ? 0.34 + 0.17 * strength : 0.93 - 0.17 * strength;
+  const lightness = dark ? 0.74 - 0.04 * strength : 0.93 - 0.17 * strength;
   return `oklch(${lightness} ${0.004 + 0.14 * strength} ${amount > 0 ? 42 : 250})`;
 }
 
@@ -80,7 +80,7 @@ function diffColumns(table: Table): Column<Row>[] {
   ];
 }
 
-const mostMeasures = 8;
+const mostMeasures = 6;
 
 function Measures({ diff }: { diff: Diff }) {
   const measures = [
@@ -101,12 +101,17 @@ function Measures({ diff }: { diff: Diff }) {
       </div>
       <div class="stats">
         {" "}
-        {measures.slice(0, mostMeasures).map(({ row, value }) => (
-          <div key={text(row, "measure")} class="measure">
-            <Stat label={sentence(text(row, "measure"))} value={value} />
-            <Verdict row={row} />
-          </div>
-        ))}
+        {measures
+          .filter(({ row }) => row.cells.verdict !== "unclear" || /^(elapsed|CPU) time$/i.test(text(row, "measure")))
+          .slice(0, mostMeasures)
+          .map(({ row, value }) => (
+            <Stat
+              key={text(row, "measure")}
+              label={sentence(text(row, "measure"))}
+              value={value}
+              detail={<Verdict row={row} />}
+            />
+          ))}
       </div>
     </div>
   );

@@ -6,7 +6,7 @@ import { type Context, fitText, usePainting } from "../canvas";
 import { Facts, InvertChoice, Legend, Loaded, Toolbar, Tooltip, WeightChoice } from "../components/controls";
 import { matches, selecting } from "../components/names";
 import { NothingSelected } from "../components/tables";
-import type { FunctionName } from "../data";
+import { type FunctionName, useOverview } from "../data";
 import { duration, percent, pixels } from "../format";
 import { reveal, useKeys, useViewport } from "../hooks";
 import { adjust, go, useViewState } from "../state";
@@ -21,35 +21,68 @@ const thinnest = 2;
 /** How a flame graph is coloured and explained. */
 export interface Colouring {
   parameters: Parameters;
-  colour: (node: CallNode, theme: Theme, nodes: Nodes) => string;
+  colour: (node: CallNode, theme: Theme) => string;
   legend: (theme: Theme) => [string, string][];
   facts: (node: CallNode, nodes: Nodes) => [string, string][];
 }
 
-const origins = {
-  program: { hue: 62, chroma: 0.11, title: "Program" },
-  system: { hue: 240, chroma: 0.06, title: "Standard libraries" },
-  kernel: { hue: 315, chroma: 0.07, title: "Kernel" },
-  bracketed: { hue: 260, chroma: 0.005, title: "Not a function" },
+/** Boxes are light in both themes, so their text is always dark. */
+const labelColour = "#14171c";
+
+interface Tone {
+  hue: number;
+  chroma: number;
+  lift: number;
+}
+
+/** The program's modules are warm, and differ in lightness as well as in hue. The last is for all the others. */
+const moduleTones: Tone[] = [
+  { hue: 62, chroma: 0.115, lift: -0.01 },
+  { hue: 88, chroma: 0.105, lift: 0.075 },
+  { hue: 28, chroma: 0.105, lift: -0.055 },
+  { hue: 75, chroma: 0.05, lift: 0.03 },
+];
+
+const originTones = {
+  system: { hue: 240, chroma: 0.07, lift: 0 },
+  kernel: { hue: 305, chroma: 0.09, lift: -0.06 },
+  bracketed: { hue: 260, chroma: 0.008, lift: 0.02 },
 };
 
 /** `shade` is from -1 to 1, and tells neighbours apart. */
-function originColour(origin: FunctionName["origin"], shade: number, { dark }: Theme): string {
-  const { hue, chroma } = origins[origin];
-  return `oklch(${(dark ? 0.47 : 0.855) + shade * 0.03} ${chroma * (dark ? 0.85 : 1)} ${hue + shade * 14})`;
+function colourOf({ hue, chroma, lift }: Tone, shade: number, { dark }: Theme): string {
+  return `oklch(${(dark ? 0.75 : 0.85) + lift + shade * 0.018} ${chroma} ${hue + shade * 4})`;
 }
 
-const byOrigin: Colouring = {
-  parameters: {},
-  colour: ({ function: name }, theme) =>
-    originColour(name?.origin ?? "bracketed", name ? ((name.id * 0.618) % 1) * 2 - 1 : 0, theme),
-  legend: (theme) =>
-    (["program", "system", "kernel"] as const).map((origin) => [originColour(origin, 0, theme), origins[origin].title]),
-  facts: (node, { whole }) => [
-    ["Total", `${duration(node.total)} · ${percent(node.total / whole.total)}`],
-    ["Self", `${duration(node.self)} · ${percent(node.self / whole.total)}`],
-  ],
-};
+function byModule(modules: string[]): Colouring {
+  const toneOf = (name: FunctionName | null) =>
+    name?.origin === "program"
+      ? (moduleTones.at(modules.indexOf(name.module)) as Tone)
+      : originTones[name?.origin ?? "bracketed"];
+  return {
+    parameters: {},
+    colour: ({ function: name }, theme) => colourOf(toneOf(name), (((name?.id ?? 0) * 0.618) % 1) * 2 - 1, theme),
+    legend: (theme) => [
+      ...modules.map((module, at): [string, string] => [
+        colourOf(moduleTones[at] as Tone, 0, theme),
+        module.replace(/\.so[.\d]*$/, ""),
+      ]),
+      [colourOf(originTones.system, 0, theme), "System"],
+      [colourOf(originTones.kernel, 0, theme), "Kernel"],
+    ],
+    facts: (node, { whole }) => [
+      ["Total", `${duration(node.total)} · ${percent(node.total / whole.total)}`],
+      ["Self", `${duration(node.self)} · ${percent(node.self / whole.total)}`],
+    ],
+  };
+}
+
+/** The fullest form of the name that fits. Failing that, as much of its last part as does. */
+function labelOf(context: Context, name: FunctionName, width: number): string {
+  const bare = name.brief.replace(/\(.*|<\.\.\.>|^\.\.\./g, "");
+  const fitting = [name.label, name.brief, bare].find((form) => form && context.measureText(form).width <= width);
+  return fitting ?? fitText(context, bare.split(/::|(?=\+0x)/).at(-1) || name.brief, width);
+}
 
 /** The left edge and width of a box, as shares of the graph's width. The root's ancestors span all of it. */
 function placeOf(node: CallNode, { root }: Nodes): [number, number] {
@@ -78,12 +111,14 @@ function paintBox(context: Context, picture: Picture, node: CallNode) {
   const faded = search ? !matches(node.function, search) : node.depth < nodes.root.depth;
 
   context.globalAlpha = faded ? 0.3 : 1;
-  context.fillStyle = picture.colouring.colour(node, theme, nodes);
+  context.fillStyle = picture.colouring.colour(node, theme);
   context.fillRect(x, y, width, boxHeight - 1);
-  context.globalAlpha = faded ? 0.55 : 1;
-  context.fillStyle = theme.text;
-  const label = node.function?.brief ?? `All · ${duration(node.total)}`;
-  if (width > 26) context.fillText(fitText(context, label, width - 9), x + 5, y + boxHeight / 2);
+  context.globalAlpha = faded ? 0.65 : 1;
+  context.fillStyle = faded ? theme.text : labelColour;
+  if (width > 30) {
+    const label = node.function ? labelOf(context, node.function, width - 9) : `All · ${duration(node.total)}`;
+    context.fillText(label, x + 5, y + boxHeight / 2);
+  }
   context.globalAlpha = 1;
   if (String(node.function?.id) === picture.selected) {
     const line = node === picture.current ? 2 : 1;
@@ -211,5 +246,5 @@ export function Flame({ colouring, children }: { colouring: Colouring; children?
 }
 
 export function FlameGraph() {
-  return <Flame colouring={byOrigin} />;
+  return <Flame colouring={byModule(useOverview().modules)} />;
 }

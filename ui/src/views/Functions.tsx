@@ -1,10 +1,11 @@
 // Bottom-up: where the time went, by function or by some other key.
 import { Bar, Choice, Empty, Legend, Toolbar, WeightChoice } from "../components/controls";
 import type { Column } from "../components/Grid";
+import { showingSource } from "../components/names";
 import { barColumn, chosenColumns, largest, standardColumns, TableView, useTable } from "../components/tables";
-import { amount, type Row, type Table } from "../data";
+import { amount, type Row, type Table, text } from "../data";
 import { duration, percent } from "../format";
-import { useViewState } from "../state";
+import { go, opening, type State, useViewState } from "../state";
 
 export const utilisations = [
   ["idle", "Idle"],
@@ -54,7 +55,7 @@ function selfBar(table: Table): Column<Row> {
 }
 
 function margin(row: Row) {
-  const tie = row.cells.tied ? ". It cannot be told from a neighbouring row" : "";
+  const tie = row.cells.tied ? ". It cannot be told from the next row" : "";
   const title = `${duration(amount(row, "self_low_s"))} to ${duration(amount(row, "self_high_s"))}${tie}`;
   return amount(row, "margin_s") > 0 && <span title={title}>±{duration(amount(row, "margin_s"))}</span>;
 }
@@ -96,6 +97,17 @@ function functionColumns(table: Table): Column<Row>[] {
   ];
 }
 
+/** A click on a module or a program lists its functions, and one on a line opens its source. */
+function drillingDown(by: string) {
+  const targets: Record<string, (row: Row) => Partial<State>> = {
+    module: (row) => opening("functions", { module: text(row, "module"), search: "" }),
+    program: (row) => opening("functions", { process: text(row, "program"), search: "" }),
+    line: (row) => (row.function ? showingSource(row.function, text(row, "file"), amount(row, "line")) : {}),
+  };
+  const target = targets[by];
+  return target && (() => ({ passive: true, onSelect: (row: Row) => go(target(row)) }));
+}
+
 function Calls() {
   const empty = (
     <Empty title="Calls were not counted" command="spent --calls ./program">
@@ -117,7 +129,16 @@ export function Functions() {
         <Choice label="Group by" setting="by" choices={groupings} resets={{ sort: "" }} />
         {!by && hasUtilisation(answer.data) && <Legend entries={utilisations} />}
       </Toolbar>
-      {by === "calls" ? <Calls /> : <TableView label="Functions" answer={answer} columns={columns} />}
+      {by === "calls" ? (
+        <Calls />
+      ) : (
+        <TableView
+          label="Functions"
+          answer={answer}
+          columns={columns}
+          behaviour={drillingDown(String(answer.asked?.by))}
+        />
+      )}
     </>
   );
 }

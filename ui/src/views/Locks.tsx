@@ -13,7 +13,7 @@ import {
 } from "../components/tables";
 import { amount, type Row, type Table, text, threadName, useOverview } from "../data";
 import { instant } from "../format";
-import { adjust, go, useViewState } from "../state";
+import { adjust, go, opening, useViewState } from "../state";
 import { pinning } from "../timeline/Moment";
 
 const details: [string, string][] = [
@@ -102,7 +102,7 @@ function Sites({ lock, by }: { lock: string; by: string }) {
           ? standardColumns(table, ["lock"], "holding")
           : siteColumns(table)
       }
-      behaviour={(table) => ({ ...followingFunctions(table, selected), passive: true })}
+      behaviour={(table) => ({ ...followingFunctions(table, selected, "wall"), passive: true })}
     />
   );
 }
@@ -145,6 +145,9 @@ export function Locks() {
           <Toolbar>
             <h2 class="code">{lock}</h2>
             <Choice label="Show" setting="by" choices={details} />
+            <Link class="button" to={opening("flame", { holding: lock, weight: "wall" })}>
+              Flame graph of its holders
+            </Link>
           </Toolbar>
           {by === "wait" ? <LongestWaits lock={lock} /> : <Sites lock={lock} by={by} />}
         </>

@@ -5,26 +5,31 @@ import { Choice, Empty, Link, Loaded, Notes, Toolbar, WeightChoice } from "../co
 import { type Column, Grid } from "../components/Grid";
 import { characterWidth, position as positionText } from "../components/names";
 import { Figure, NothingSelected } from "../components/tables";
-import { amount, type FunctionName, type Table } from "../data";
+import type { FunctionName } from "../data";
 import { baseName, count, duration, percent, portion } from "../format";
 import { useKeys, useStateFor } from "../hooks";
 import { adjust, go, opening, useViewState } from "../state";
 import { highlight, longestLine } from "./highlight";
 
-/** A source line. Weights go by event, from time, and include the code that was inlined into the line. */
-interface Position {
+interface Cost {
+  /** By event, from time. */
+  weights: number[];
+  /** The time in the functions that it called. */
+  calls: number;
+}
+
+/** A source line. Its cost includes the code that was inlined into it, which `self` leaves out. */
+interface Position extends Cost {
   location: number;
   function: number;
   file: string;
   line: number;
   self: number;
-  weights: number[];
 }
 
-interface Instruction {
+interface Instruction extends Cost {
   address: string;
   text: string;
-  weights: number[];
   /** Its inline chain, from the innermost, as indices of positions. */
   positions: number[];
   label: number;
@@ -38,10 +43,11 @@ interface Code {
   function: FunctionName;
   /** The function whose machine code this is: `function`, or one that it was inlined into. */
   holder: FunctionName;
-  /** The time in `function`'s own machine code, and in `holder`'s. */
-  own: number;
-  whole: number;
-  places: Table;
+  /** The time in its code, and with its callees. */
+  self: number;
+  total: number;
+  /** Every function that has code of `function`. */
+  holders: { function: FunctionName; total: number }[];
   instructions: Instruction[];
   positions: Position[];
   events: string[];
@@ -57,12 +63,13 @@ interface SourceText {
 const rowHeight = 20;
 const widthOf = (lines: string[]) =>
   Math.min(
-    lines.reduce((most, { length }) => Math.max(most, length), 20),
+    lines.reduce((most, { length }) => Math.max(most, length), 0),
     longestLine,
   ) *
     characterWidth +
   24;
-const timeOf = (item?: { weights: number[] }) => item?.weights[0] ?? 0;
+const timeOf = (item?: Cost) => item?.weights[0] ?? 0;
+const totalOf = (item?: Cost) => timeOf(item) + (item?.calls ?? 0);
 const keyOf = ({ file, line }: Position) => `${file}:${line}`;
 
 function heaviest<Item>(items: Item[], weigh: (item: Item) => number): Item | undefined {
@@ -73,7 +80,7 @@ function heaviest<Item>(items: Item[], weigh: (item: Item) => number): Item | un
 function heatColumns<Item>(
   code: Code,
   hottest: number,
-  of: (item: Item) => { weights: number[]; self?: number } | undefined,
+  of: (item: Item) => (Cost & { self?: number }) | undefined,
 ): Column<Item>[] {
   const time = (item: Item) => {
     const total = timeOf(of(item));
@@ -83,7 +90,7 @@ function heatColumns<Item>(
           <span class="heat-fill inlined" style={{ width: portion(total / hottest) }} />
           <span class="heat-fill" style={{ width: portion((of(item)?.self ?? total) / hottest) }} />
           <Figure type="time" value={total} />
-          <span class="heat-share">{percent(total / code.whole)}</span>
+          <span class="heat-share">{percent(total / code.self)}</span>
         </>
       )
     );
@@ -92,7 +99,42 @@ function heatColumns<Item>(
     const render = (item: Item) => !!of(item)?.weights[at + 1] && count(of(item)?.weights[at + 1] ?? 0);
     return { title, hint: title, class: "number", width: 96, render };
   });
-  return [{ title: "Time", class: "number heat", width: 126, render: time }, ...events];
+  const calls = (item: Item) => {
+    const spent = of(item)?.calls ?? 0;
+    return (
+      spent > 0 && (
+        <>
+          <span class="heat-fill calls" style={{ width: portion(spent / code.total) }} />
+          <Figure type="time" value={spent} />
+        </>
+      )
+    );
+  };
+  return [
+    ...(code.self
+      ? [
+          {
+            title: "Self",
+            hint: "With the code that was inlined there",
+            class: "number heat",
+            width: 126,
+            render: time,
+          },
+        ]
+      : []),
+    ...(code.total > code.self
+      ? [
+          {
+            title: "In calls",
+            hint: "The time in the functions that it called",
+            class: "number heat",
+            width: 84,
+            render: calls,
+          },
+        ]
+      : []),
+    ...events,
+  ];
 }
 
 interface PaneProps {
@@ -106,9 +148,9 @@ function FileTabs({ code, file }: PaneProps) {
   const hottestLines = useMemo(() => {
     const byFile = new Map<string, Position>();
     for (const position of code.positions) {
-      if (timeOf(position) > timeOf(byFile.get(position.file))) byFile.set(position.file, position);
+      if (totalOf(position) > totalOf(byFile.get(position.file))) byFile.set(position.file, position);
     }
-    return [...byFile.values()].sort((a, b) => timeOf(b) - timeOf(a));
+    return [...byFile.values()].sort((a, b) => totalOf(b) - totalOf(a));
   }, [code]);
   return (
     <nav class="pane-title" aria-label="Files">
@@ -147,14 +189,15 @@ function SourcePane(props: PaneProps) {
     ...heatColumns<number>(code, timeOf(heaviest(code.positions, timeOf)), (number) => byLine.get(number)),
     { title: "Line", class: "number line-number", width: 54, render: String },
     {
-      title: "Source",
+      title: source?.lines.length ? "Source" : "",
       class: "listing",
       least: widthOf(source?.lines ?? []),
       render: (number) => highlight(source?.lines[number - 1] ?? ""),
     },
   ];
   return (
-    <section class="pane">
+    <section class={source?.lines.length === 0 ? "pane without-text" : "pane"}>
+      {" "}
       <FileTabs {...props} />
       {source?.caveat && <p class="caveat">{source.caveat}</p>}
       {source && (
@@ -187,7 +230,7 @@ function InstructionText({ instruction, onJump }: { instruction: Instruction; on
         ))}
       </span>
       <span class="keyword" title={instruction.text}>
-        {mnemonic.padEnd(7)}{" "}
+        {mnemonic.padEnd(9)}{" "}
       </span>
       {instruction.jump ? (
         <button type="button" class="jump" onClick={jump}>
@@ -209,7 +252,7 @@ function AssemblyPane({ code, file, line }: PaneProps) {
   const current = useMemo(() => {
     const chosen = instructions.find(({ address }) => address === clicked);
     if (chosen && (onLine(chosen) || !chosen.positions.length)) return chosen;
-    return heaviest(positions.length ? instructions.filter(onLine) : instructions, timeOf);
+    return heaviest(positions.length ? instructions.filter(onLine) : instructions, totalOf);
   }, [code, file, line, clicked]);
 
   const select = (instruction?: Instruction) => {
@@ -277,7 +320,7 @@ function Listing({ code }: { code: Code }) {
   const { line: wanted } = useViewState("line");
   const ranked = useMemo(() => {
     const own = code.positions.filter((at) => at.function === code.function.id);
-    return (own.length ? own : code.positions).toSorted((a, b) => timeOf(b) - timeOf(a));
+    return (own.length ? own : code.positions).toSorted((a, b) => totalOf(b) - totalOf(a));
   }, [code]);
   const split = wanted.lastIndexOf(":");
   const known = code.positions.some((at) => at.file === wanted.slice(0, split));
@@ -287,17 +330,17 @@ function Listing({ code }: { code: Code }) {
   useKeys({
     n: () => {
       const next = ranked[ranked.findIndex((at) => at.file === file && at.line === line) + 1];
-      const position = timeOf(next) ? next : ranked[0];
+      const position = totalOf(next) ? next : ranked[0];
       if (position) adjust({ line: keyOf(position) });
     },
   });
 
-  if (!code.instructions.length) {
+  if (!code.instructions.length && !code.positions.length) {
     return (
       <Empty title={`There is no code to show for ${code.function.brief}`}>
         {code.function.origin === "bracketed"
           ? "This row is not a function."
-          : "A recording keeps the code only of functions in which a sample landed."}
+          : "No sample landed in it, so its machine code was not kept, and it has no line information. Build with -g for its source."}
       </Empty>
     );
   }
@@ -305,7 +348,7 @@ function Listing({ code }: { code: Code }) {
     <>
       <div class="panes">
         {file && <SourcePane code={code} file={file} line={line} />}
-        <AssemblyPane code={code} file={file} line={line} />
+        {code.instructions.length > 0 && <AssemblyPane code={code} file={file} line={line} />}
       </div>
       <Notes
         notes={file ? code.notes : ["There is no line information. Build with -g to see source here.", ...code.notes]}
@@ -315,14 +358,9 @@ function Listing({ code }: { code: Code }) {
 }
 
 function Title({ code }: { code: Code }) {
-  const holders = new Map<number, { label: string; time: number }>();
-  if (code.own) holders.set(code.function.id, { label: "Its own code", time: code.own });
-  for (const row of code.places.rows) {
-    if (!row.function || (code.own && row.function.id === code.function.id)) continue;
-    const time = (holders.get(row.function.id)?.time ?? 0) + amount(row, "total_s");
-    holders.set(row.function.id, { label: `Inlined in ${row.function.brief}`, time });
-  }
-  const inlined = code.holder.id !== code.function.id;
+  const place = (holder: FunctionName) =>
+    holder.id === code.function.id ? code.function.module : `inlined in ${holder.brief}`;
+  const total = code.holders.find(({ function: { id } }) => id === code.holder.id)?.total ?? 0;
   return (
     <>
       <Link
@@ -332,22 +370,22 @@ function Title({ code }: { code: Code }) {
       >
         <h2 class="code">{code.function.label}</h2>
       </Link>
-      {holders.size > 1 ? (
+      {code.holders.length > 1 ? (
         <select
           aria-label="Machine code"
           value={String(code.holder.id)}
-          onChange={(event) => go({ holder: event.currentTarget.value })}
+          onChange={(event) => go({ holder: event.currentTarget.value, line: "" })}
         >
-          {[...holders].map(([id, { label, time }]) => (
-            <option key={id} value={String(id)}>
-              {label} · {duration(time)}
+          {code.holders.map((holder) => (
+            <option key={holder.function.id} value={String(holder.function.id)}>
+              {place(holder.function)} · {duration(holder.total)} in all
             </option>
           ))}
         </select>
       ) : (
         <span class="muted toolbar-note">
           <span>
-            {inlined ? `inlined in ${code.holder.brief}` : code.function.module} · {duration(code.whole)}
+            {place(code.holder)} · {duration(total)} in all
           </span>
         </span>
       )}

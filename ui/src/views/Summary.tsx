@@ -5,7 +5,7 @@ import { Bar, Facts, Icon, Legend, Link, Loaded } from "../components/controls";
 import { Stat } from "../components/FunctionPanel";
 import { Name, position, selecting, showingSource } from "../components/names";
 import { amount, type FunctionName, type Row, type Table, text, useOverview } from "../data";
-import { count, duration, percent, plural, portion, sentence } from "../format";
+import { count, duration, percent, plural, portion } from "../format";
 import { opening, type State } from "../state";
 import { utilisations } from "./Functions";
 
@@ -77,6 +77,11 @@ function evidenceOf({ command, kind, function: name }: Finding): [string, Partia
   return kind === "warning" ? undefined : ["Threads", opening("threads")];
 }
 
+/** Commands are between backticks. */
+function Sentence({ text }: { text: string }) {
+  return <span>{text.split("`").map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part))}</span>;
+}
+
 function Findings({ findings }: { findings: Finding[] }) {
   return (
     <ul class="findings">
@@ -86,14 +91,14 @@ function Findings({ findings }: { findings: Finding[] }) {
           <li key={finding.text} class={finding.kind}>
             {evidence ? (
               <Link to={evidence[1]}>
-                <span>{finding.text}</span>
+                <Sentence text={finding.text} />
                 <span class="evidence">
                   {evidence[0]}
                   <Icon name="right" />
                 </span>
               </Link>
             ) : (
-              <span>{finding.text}</span>
+              <Sentence text={finding.text} />
             )}
           </li>
         );
@@ -245,10 +250,10 @@ function Collection({ summary }: { summary: SummaryData }) {
         ]}
       />
       {summary.findings
-        .filter(({ kind }) => kind === "hint")
+        .filter(({ kind, text }) => aboutCollection.includes(kind) && !text.startsWith(`Source ${how.source}`))
         .map((finding) => (
           <p key={finding.text} class="remark">
-            {sentence(finding.text)}
+            <Sentence text={finding.text} />
           </p>
         ))}
     </Card>

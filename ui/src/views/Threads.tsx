@@ -1,7 +1,7 @@
 // What threads did with their lives, and what they waited for.
 import { Bar, Choice, Empty, Toolbar } from "../components/controls";
 import type { Column } from "../components/Grid";
-import { chosenColumns, standardColumns, TableView, useTable } from "../components/tables";
+import { chosenColumns, followingFunctions, standardColumns, TableView, useTable } from "../components/tables";
 import { amount, type Overview, type Row, type Table, type Thread, useOverview } from "../data";
 import { formatIds, go, opening, useViewState } from "../state";
 
@@ -71,7 +71,7 @@ const waitGroupings: [string, string][] = [
 ];
 
 export function Waits() {
-  const { by } = useViewState("by");
+  const { by, function: selected } = useViewState("by", "function");
   const empty = useOverview().has.waits ? (
     <Empty title="No thread was blocked" />
   ) : (
@@ -88,6 +88,7 @@ export function Waits() {
         label="Waits"
         answer={useTable("waits", { by, weight: "" })}
         columns={(table) => standardColumns(table, [], "waiting")}
+        behaviour={(table) => followingFunctions(table, selected, "blocked")}
         empty={empty}
       />
     </>
