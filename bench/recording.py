@@ -4,7 +4,9 @@ import shlex
 import statistics
 import subprocess
 import time
+from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from compiler import PROGRAMS
 from harness import Bench, Command
@@ -12,6 +14,7 @@ from harness import Bench, Command
 PERF: Command = ["perf", "record", "-q", "--no-bpf-event", "-N", "-o", "perf.data"]
 DWARF: Command = ["--call-graph", "dwarf,65528"]
 RATE = 10000
+NAMES_AND_CODE = {"strings", "functions", "locations", "codes", "code_lines", "code_targets", "source_files"}
 
 
 def spent(bench: Bench, *options: str | int) -> Command:
@@ -22,6 +25,15 @@ def samples_in(bench: Bench) -> int:
     rows = bench.run([bench.spent, "report", "--format", "csv", "--by", "process", "bench.spent"]).stdout.splitlines()
     column = rows[0].split(",").index("samples")
     return sum(int(row.split(",")[column]) for row in rows[1:])
+
+
+def bytes_by_table(path: Path) -> Counter[str]:
+    data, at, sizes = path.read_bytes(), 12, Counter[str]()
+    while at < len(data):
+        size = 24 + int.from_bytes(data[at + 8:at + 12], "little")
+        sizes[data[at + 24:data.index(0, at + 24)].decode()] += size
+        at += size
+    return sizes
 
 
 def sample_cost(bench: Bench) -> None:
@@ -68,9 +80,11 @@ def compiler(bench: Bench) -> None:
     what = f"clang++, {ours.elapsed:.0f} s"
     bench.compare(f"{what}: from its exit to the summary", after_exit, "`perf report --no-inline`", report.elapsed, "s",
                   "5x")
-    sizes = [(bench.folder / name).stat().st_size / samples for name in ("bench.spent", "perf.data")]
-    bench.compare(f"{what}: file a sample, names and code included", sizes[0], "`perf record --call-graph dwarf`",
-                  sizes[1], "B", "100 B without them")
+    sizes = bytes_by_table(bench.folder / "bench.spent")
+    observed = sum(size for table, size in sizes.items() if table not in NAMES_AND_CODE)
+    for part, size, target in (("without", observed, "100 B"), ("with", sum(sizes.values()), "")):
+        bench.compare(f"{what}: file a sample, {part} names and code", size / samples, "`perf record --call-graph dwarf`",
+                      (bench.folder / "perf.data").stat().st_size / samples, "B", target)
     peak = bench.run([*spent(bench, "-q"), "sh", "-c", f"for i in 1 2 3; do {once}; done; grep HWM /proc/$PPID/status"])
     bench.report(f"{what}: the recorder's memory", int(peak.stdout.split()[1]) * 1024, "B", "200 MB")
 
