@@ -83,8 +83,8 @@ def compiler(bench: Bench) -> None:
     sizes = bytes_by_table(bench.folder / "bench.spent")
     observed = sum(size for table, size in sizes.items() if table not in NAMES_AND_CODE)
     for part, size, target in (("without", observed, "100 B"), ("with", sum(sizes.values()), "")):
-        bench.compare(f"{what}: file a sample, {part} names and code", size / samples, "`perf record --call-graph dwarf`",
-                      (bench.folder / "perf.data").stat().st_size / samples, "B", target)
+        bench.compare(f"{what}: file a sample, {part} names and code", size / samples,
+                      "`perf record --call-graph dwarf`", (bench.folder / "perf.data").stat().st_size / samples, "B", target)
     peak = bench.run([*spent(bench, "-q"), "sh", "-c", f"for i in 1 2 3; do {once}; done; grep HWM /proc/$PPID/status"])
     bench.report(f"{what}: the recorder's memory", int(peak.stdout.split()[1]) * 1024, "B", "200 MB")
 
@@ -100,7 +100,8 @@ def switches(bench: Bench) -> None:
     what = f"CPU a switch, at {2 * rounds / bare.elapsed:,.0f} a second, start-up included"
     added = [(usage.cpu - bare.cpu) / (2 * rounds) for usage in (default, waits, perf)]
     bench.report(f"{what}: default", added[0], "s")
-    bench.compare(f"{what}: `--waits`", added[1], "`perf record --call-graph dwarf` at each switch", added[2], "s", "2x")
+    bench.compare(f"{what}: `--waits`", added[1], "`perf record --call-graph dwarf` at each switch", added[2], "s",
+                  "2x")
 
 
 def attaching(bench: Bench) -> None:

@@ -163,7 +163,7 @@ void accounts_reconcile(struct recorder *recorder, u64 reaped_cpu_ns)
     vec_each (slot, &recorder->all_threads) {
         struct live_thread *thread = *slot;
         u64 share = thread->process->launched && !thread->process->live_threads ? share_of_unseen(thread) : 0;
-        if (!share || !unseen)
+        if (!share || !shares || !unseen)
             continue;
         u64 part = scale_u64(unseen, share, shares);
         thread->totals.cpu_ns += part;

@@ -60,6 +60,8 @@ static void add_sample(struct recorder *recorder, struct live_thread *thread, co
     const struct raw_sample *sample = &event->sample;
     if (recorder->paused || (thread->process->before_exec && !sample->stack.kernel_depth))
         return;
+    if (thread->state == STATE_UNKNOWN && thread->has_run) /* Its switch was lost. */
+        accounts_switch(recorder, thread, event->time, STATE_RUNNING);
     enum stack_end end = STACK_END_COUNT;
     u32 stack = stacks_intern(recorder, thread->process, thread, event->time, &sample->stack, &end);
     if (end != STACK_END_COUNT)

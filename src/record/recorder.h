@@ -89,7 +89,7 @@ struct binary *recorder_binary(struct recorder *recorder, u32 process, u64 time,
 void recorder_fold(struct recorder *recorder, struct binary *binary, const char *row);
 
 /* Gives a thread a name that the kernel's no longer replaces. */
-void recorder_name_thread(struct recorder *recorder, u32 thread, const char *name);
+void recorder_name_thread(struct recorder *recorder, u32 row, const char *name);
 
 /* Adds to one of the run's tallies. */
 void recorder_tally(struct recorder *recorder, const char *name, u64 count);

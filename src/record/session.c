@@ -4,7 +4,6 @@
 #include "record/control.h"
 #include "record/instrument.h"
 #include "record/setting.h"
-#include "record/signals.h"
 
 #define DRAIN_INTERVAL_NS (50 * NS_PER_MS)
 #define PROBING_DRAIN_INTERVAL_NS (2 * NS_PER_MS) /* When /proc is the only way to see waits. */
@@ -29,12 +28,12 @@ struct loop {
 
 struct error *session_open(struct session *session, const struct record_options *options, const char *path)
 {
-    *session =
-        (struct session){.options = options, .output.fd = -1, .signal_fd = -1, .control_fd = -1, .stop_connection = -1};
+    *session = (struct session){
+        .options = options, .output.fd = -1, .signals = NO_SIGNALS, .control_fd = -1, .stop_connection = -1};
     struct error *error = options->command ? launch_check(options->command[0]) : NULL;
     session->could_not_run = error;
     TRY(error);
-    TRY(signals_take(&session->inheritance, &session->signal_fd));
+    TRY(signals_take(&session->signals, &session->inheritance));
     AUTO(free) char *stem = setting_subject(options);
     TRY(output_create(path, stem, setting_rank(), &session->output));
     session->control_fd = control_listen(session->output.fd);
@@ -43,7 +42,7 @@ struct error *session_open(struct session *session, const struct record_options 
 
 bool session_check_signals(struct session *session)
 {
-    bool ends = signals_handle(session->signal_fd, session->launch.pid);
+    bool ends = signals_handle(&session->signals, session->launch.pid);
     session->interrupted |= ends;
     return ends;
 }
@@ -111,7 +110,7 @@ static bool is_over(struct loop *loop, bool signalled)
 static struct error *run_loop(struct loop *loop)
 {
     AUTO(vec_free) pollfd_vec descriptors = {0};
-    vec_push(&descriptors, {loop->session->signal_fd, POLLIN, POLLIN});
+    vec_push(&descriptors, {loop->session->signals.fd, POLLIN, POLLIN});
     vec_push(&descriptors, {loop->session->control_fd, .events = POLLIN});
     recorder_descriptors(loop->recorder, &descriptors);
     for (;;) {
@@ -196,6 +195,7 @@ struct error *session_run(struct session *session, u32 repeat)
 
     struct source_request request = options->request;
     request.launched = setting_records_command(options) ? session->launch.pid : 0;
+    long cpus_online = sysconf(_SC_NPROCESSORS_ONLN);
     AUTO(source_close) struct source *source = NULL;
     TRY(source_open(options->source, &request, &source));
     struct loop loop = start(session, recorder, source, request.launched);
@@ -205,6 +205,8 @@ struct error *session_run(struct session *session, u32 repeat)
 
     AUTO(error_free) struct error *misplaced = output_keep(&session->output);
     TRY(run_loop(&loop));
+    if (sysconf(_SC_NPROCESSORS_ONLN) > cpus_online)
+        source_note(source, NOTE_WARNING, "CPUs came online during the run, and what ran on them may be missing.");
     finish_run(session, recorder, request.launched);
     return TAKE(misplaced);
 }
@@ -228,7 +230,7 @@ int session_await_program(struct session *session)
 {
     struct launch *launch = &session->launch;
     while (launch->pid && launch->go_fd < 0 && !launch_has_ended(launch)) {
-        poll(&(struct pollfd){session->signal_fd, .events = POLLIN}, 1, -1);
+        poll(&(struct pollfd){session->signals.fd, .events = POLLIN}, 1, -1);
         session_check_signals(session);
     }
     launch_reap(launch);
@@ -241,5 +243,5 @@ void session_close(struct session *session)
     session_await_program(session);
     cleanup_recording_free(&session->recording);
     output_close(&session->output);
-    cleanup_close(&session->signal_fd);
+    signals_close(&session->signals);
 }

@@ -4,6 +4,7 @@
 #include "collect/launch.h"
 #include "record/output.h"
 #include "record/recorder.h"
+#include "record/signals.h"
 
 struct session {
     const struct record_options *options;
@@ -18,7 +19,8 @@ struct session {
     void *context;
 
     struct inheritance inheritance;
-    int signal_fd, control_fd;
+    struct signals signals;
+    int control_fd;
     int stop_connection; /* Of a `spent control stop`, which is answered once the file is whole. */
 };
 

@@ -196,10 +196,10 @@ u32 recorder_frame(struct recorder *recorder, u32 process, u64 time, u64 address
     return frame_in(&scene, find_region(&scene, address), address);
 }
 
-struct binary *recorder_binary(struct recorder *recorder, u32 row, u64 time, u64 address, u64 *elf_address)
+struct binary *recorder_binary(struct recorder *recorder, u32 process, u64 time, u64 address, u64 *elf_address)
 {
-    const struct live_process *process = tasks_process(recorder, row);
-    const struct mapping *mapping = process ? space_find_data(process->space, time, address) : NULL;
+    const struct live_process *live = tasks_process(recorder, process);
+    const struct mapping *mapping = live ? space_find_data(live->space, time, address) : NULL;
     if (!mapping)
         return NULL;
     *elf_address = address - mapping->region.bias;

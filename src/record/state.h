@@ -164,7 +164,7 @@ void losses_recover(struct recorder *recorder, u64 known);
 
 /* stacks.c: raw stacks become rows. `thread` may be NULL. `end` is left alone if nothing was unwound. */
 u32 stacks_intern(struct recorder *recorder, struct live_process *process, struct live_thread *thread, u64 time,
-                  const struct raw_stack *stack, enum stack_end *end);
+                  const struct raw_stack *raw, enum stack_end *end);
 
 /* The return address that only the kernel's link register holds, or 0. */
 u64 stacks_kernel_link(const struct raw_stack *stack);

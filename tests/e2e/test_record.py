@@ -79,7 +79,8 @@ def unpacked(path):
     """Everything in the file, with each zstd frame inflated."""
     data, magic = path.read_bytes(), b"\x28\xb5\x2f\xfd"
     starts = [at for at in range(len(data)) if data.startswith(magic, at)]
-    return data + b"".join(subprocess.run(["zstd", "-dc"], input=data[at:], capture_output=True).stdout for at in starts)
+    frames = (subprocess.run(["zstd", "-dc"], input=data[at:], capture_output=True).stdout for at in starts)
+    return data + b"".join(frames)
 
 
 @pytest.mark.sources()
@@ -163,8 +164,8 @@ def test_two_recordings_with_little_locked_memory(spent, program):
 
 @pytest.mark.sources()
 def test_many_threads_with_few_descriptors(spent, program):
-    script = f"ulimit -n 256; printf 'idle 2000\\na\\n' | $SPENT -q --source {spent.source} -o m.spent {program('steered')}"
-    spent.shell(script)
+    spent.shell(f"ulimit -n 256; $SPENT -q --source {spent.source} -o m.spent {program('steered')}",
+                stdin=b"idle 2000\na\n")
     recording = spent.open("m.spent")
     assert recording.report().where(function="work_a")
     assert len(recording.table("threads")) == 2001 or "lost" in recording.run("summary").stdout
@@ -184,3 +185,22 @@ def test_spent_inside_a_pid_namespace(spent, program, name):
     assert all(row["pid"] < 20 for row in recording.table("processes"))
     assert recording.report().total() == pytest.approx(2 * WORK, abs=0.03)
     assert all(recording.report().where(function=name) for name in ("thread_work", "child_work"))
+
+
+COUNT_SIGNALS = """
+import os, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+print("done", flush=True)
+signal.sigwait([signal.SIGTERM])
+print("done", flush=True)
+os._exit(3 if signal.sigtimedwait([signal.SIGTERM], 0.5) else 0)
+"""
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_arrives_once_whether_sent_to_spent_or_to_its_group(spent, send):
+    recorder = spent.start("-q", "/usr/bin/python3", "-c", COUNT_SIGNALS, start_new_session=True, **PIPES)
+    order(recorder, "")
+    send(recorder.pid, signal.SIGTERM)
+    assert recorder.stdout.readline() == "done\n"
+    assert recorder.wait(60) == 0

@@ -16,10 +16,10 @@ enum {
 static sem_t go_ahead;
 static int pipe_ends[2], client;
 
-#define TIMED(call)                                             \
-    do {                                                        \
-        long start = WALL_NS();                                 \
-        (void)!(call);                                          \
+#define TIMED(call)                                                \
+    do {                                                           \
+        long start = WALL_NS();                                    \
+        (void)!(call);                                             \
         printf("%s %.6f\n", __func__, (WALL_NS() - start) * 1e-9); \
     } while (0)
 
@@ -67,8 +67,9 @@ int main(void)
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     int listener = socket(AF_INET, SOCK_STREAM, 0);
     client = socket(AF_INET, SOCK_STREAM, 0);
-    if (pipe(pipe_ends) || sem_init(&go_ahead, 0, 0) || bind(listener, &address, sizeof address) || listen(listener, 1) ||
-        getsockname(listener, &address, &(socklen_t){sizeof address}) || connect(client, &address, sizeof address))
+    if (pipe(pipe_ends) || sem_init(&go_ahead, 0, 0) || bind(listener, &address, sizeof address) ||
+        listen(listener, 1) || getsockname(listener, &address, &(socklen_t){sizeof address}) ||
+        connect(client, &address, sizeof address))
         return 1;
     int server = accept(listener, NULL, NULL);
     in_sleep();

@@ -7,7 +7,9 @@
 
 static void map_agrees_with_an_array(void **state UNUSED)
 {
-    enum { KEYS = 500 };
+    enum {
+        KEYS = 500
+    };
     AUTO(map_free) MAP(u32, u64) map = {0};
     u64 model[KEYS] = {0}, seed = 1;
     for (u64 step = 1; step < 200000; step++) {

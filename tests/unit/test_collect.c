@@ -11,7 +11,9 @@
 
 static double share_of_first_quarter(u64 period, u64 rhythm, u64 phase)
 {
-    enum { SAMPLES = 2000 };
+    enum {
+        SAMPLES = 2000
+    };
     int inside = 0;
     for (u64 i = 0; i < SAMPLES; i++)
         inside += (phase + i * period) % rhythm < rhythm / 4;

@@ -15,7 +15,10 @@ static u64 bias_at(struct space *space, u64 time, u64 address)
 
 static void an_address_resolves_against_the_mappings_of_its_moment(void **state UNUSED)
 {
-    enum { ADDRESSES = 64, STEPS = 200 };
+    enum {
+        ADDRESSES = 64,
+        STEPS = 200
+    };
     static u64 model[STEPS][ADDRESSES];
     struct space *space = NULL, *forked = NULL;
     u64 seed = 7;
@@ -82,7 +85,8 @@ static void check_charge(const char *leaf, u16 flags, const char *expected, u16 
     u32 module = profile_module(profile, (struct module){.kind = MODULE_KERNEL}), stack = 0;
     const char *names[] = {"vfs_write", "owner", leaf};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        u32 function = profile_function(profile, (struct function){profile_string(profile, names[i]), .module = module});
+        u32 function =
+            profile_function(profile, (struct function){profile_string(profile, names[i]), .module = module});
         u32 frame = profile_frame(profile, module, i);
         profile->frames.items[frame].location = profile_location(profile, (struct location){.function = function});
         stack = profile_stack(profile, stack, frame);

@@ -74,7 +74,7 @@ void totals_finish(struct totals *totals, u32 event, struct perf_count whole, u6
     map_each (slot, &totals->threads) {
         const struct thread_total *total = &slot->value[event - 1];
         u64 share = samples ? total->samples : 1;
-        if (total->reports >= totals->cpu_count || !share)
+        if (total->reports >= totals->cpu_count || !share || !shares)
             continue;
         struct raw_event raw = {.kind = RAW_COUNT, .time = time, .tid = slot->key};
         raw.count = (struct raw_count){scale_u64(left, share, shares), event, all.scaled || threads > 1};
