@@ -15,7 +15,7 @@ SCHEMA_TABLE(locks, locks.locks, TABLE_REFERENCED,
 #define ROW struct lock_use
 SCHEMA_TABLE(lock_uses, locks.uses, TABLE_KEPT,
     COLUMN(acquired), COLUMN(contended), COLUMN(failed), COLUMN(holds), COLUMN(wait_ns), COLUMN(wait_max_ns),
-    COLUMN(hold_ns), COLUMN(hold_max_ns), COLUMN(blamed_ns), LOCK, THREAD, STACK);
+    COLUMN(hold_ns), COLUMN(hold_max_ns), COLUMN(blamed_ns), COLUMN(handover_ns), LOCK, THREAD, STACK);
 #undef ROW
 
 #define ROW struct lock_bucket

@@ -1,21 +1,8 @@
 /* The profile's tables about locks. */
 #pragma once
 
+#include "base/lock_kind.h"
 #include "base/vec.h"
-
-/* Recordings store these numbers. */
-enum lock_kind {
-    LOCK_UNKNOWN,
-    LOCK_MUTEX,
-    LOCK_SPINLOCK,
-    LOCK_RWLOCK,
-    LOCK_CONDITION,
-    LOCK_SEMAPHORE,
-    LOCK_BARRIER,
-    LOCK_CUSTOM, /* The program's own, declared through ITT. */
-    LOCK_RWSEM,
-    LOCK_KIND_COUNT,
-};
 
 enum lock_flags {
     LOCK_KERNEL = 1 << 0,
@@ -40,14 +27,10 @@ struct lock_use {
     u64 failed;    /* Tries that found it taken, and waits that timed out. */
     u64 holds;     /* Differs from `acquired` by recursion, and by each return from a condition wait. */
     u64 wait_ns, wait_max_ns, hold_ns, hold_max_ns;
-    u64 blamed_ns; /* Others' waiting while this site held the lock. `thread` is whichever one added it up. */
+    u64 blamed_ns;   /* Others' waiting while this site held the lock. */
+    u64 handover_ns; /* Anyone's waiting while the lock was free, before this site took it. */
     u32 lock, thread;
     u32 stack; /* Exact out to the user's function. Any further frames are those of the first call. */
-};
-
-enum lock_phase {
-    LOCK_WAITING,
-    LOCK_HOLDING,
 };
 
 /* How many waits or holds at a call site lasted from `low_ns` up to `high_ns`. */

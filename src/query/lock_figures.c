@@ -71,6 +71,7 @@ static void add_uses(struct summing *summing)
             row->acquired += use->acquired;
             row->failed += use->failed;
             row->blamed += use->blamed_ns;
+            row->handover += use->handover_ns;
             add_phase(&row->phases[LOCK_WAITING], use->contended, use->wait_ns, use->wait_max_ns);
             add_phase(&row->phases[LOCK_HOLDING], use->holds, use->hold_ns, use->hold_max_ns);
         }
@@ -78,6 +79,19 @@ static void add_uses(struct summing *summing)
             pair.rows[1]->location_weight = use->wait_ns + use->hold_ns;
             pair.rows[1]->location = location_of(summing, use->stack);
         }
+    }
+}
+
+/*
+ * A waiter that was put to sleep goes on waiting after the release, until it runs again. That is the doing of the holds
+ * that it waited through, not of whichever site happened to release the lock last.
+ */
+static void share_handovers(struct summing *summing)
+{
+    struct lock_sums *sums = summing->sums;
+    vec_each (site, &sums->sites) {
+        const struct lock_figures *lock = &sums->locks.items[*map_at(&summing->locks, {site->lock, 0, 0}) - 1];
+        site->blamed += lock->blamed ? scale_u64(lock->handover, site->blamed, lock->blamed) : 0;
     }
 }
 
@@ -208,6 +222,7 @@ struct error *lock_sums_new(const struct selection *selection, const char *name,
     struct summing summing = {selection, .sums = sums};
     if (!sums->estimated)
         add_uses(&summing);
+    share_handovers(&summing);
     visit_lock_intervals(selection, sums->names, sums->matches, add_interval, &summing);
     if (!sums->estimated && selects_every_thread(&selection->filter))
         add_percentiles(&summing);

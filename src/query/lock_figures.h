@@ -17,7 +17,8 @@ struct lock_figures {
     u32 lock;               /* An item of `struct lock_names`; or 0 for waits that only the kernel saw. */
     u32 function, location; /* The location is that of the function's heaviest call. */
     u64 location_weight;
-    u64 acquired, failed, blamed;
+    u64 acquired, failed;
+    u64 blamed, handover; /* A site's `blamed` includes its share of the lock's `handover`. */
     struct phase_figures phases[2]; /* By enum lock_phase. */
 };
 

@@ -80,9 +80,13 @@ static void add_lock_findings(const struct selection *selection, struct summary 
     const struct named_lock *lock = &sums->names->locks.items[worst->lock];
     u64 wait = lock->idle ? 0 : worst->phases[LOCK_WAITING].total / selection->divisor;
     if (wait <= summary->elapsed / NOTABLE_RATIO) {
-        if (!some_locks_are_untraced(selection->profile))
+        if (some_locks_are_untraced(selection->profile))
+            return;
+        if (wait)
             summary_add(summary, FINDING_LOCK, 0, "locks", "No traced lock cost more than %s of waiting.",
                         figure_duration((i64)wait).text);
+        else
+            summary_add(summary, FINDING_LOCK, 0, "locks", "No traced lock was contended.");
         return;
     }
 
@@ -100,7 +104,10 @@ static void add_lock_findings(const struct selection *selection, struct summary 
     AUTO(free) char *meanwhile = describe_hold(selection, sums, culprit);
     double share = (double)min_u64(culprit->blamed / selection->divisor, wait) / (double)wait;
     summary_add(summary, FINDING_LOCK, culprit->function, "locks --by site",
-                "%s %s holds that lock%s, and caused %.0f%% of the waiting.", waited, holder, meanwhile, 100 * share);
+                "%s %s holds that lock%s, and caused %.0f%% of the waiting.%s", waited, holder, meanwhile, 100 * share,
+                worst->handover / selection->divisor > wait / 2
+                    ? " For most of it the lock was free again, and the waiters were not yet running."
+                    : "");
 }
 
 static const struct summary_part lock_findings = {add_lock_findings};

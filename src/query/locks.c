@@ -22,6 +22,7 @@ enum field {
     FIELD_SPIN,
     FIELD_HOLD_BLOCKED,
     FIELD_BLAMED,
+    FIELD_HANDOVER,
     FIELD_COUNT,
 };
 
@@ -49,6 +50,7 @@ static const struct column columns[FIELD_COUNT] = {
     [FIELD_SPIN] = {"spin_s", COLUMN_SECONDS, "Spin", false},
     [FIELD_HOLD_BLOCKED] = {"hold_blocked_s", COLUMN_SECONDS, "Asleep", false},
     [FIELD_BLAMED] = {"blamed_s", COLUMN_SECONDS, "Blamed", false},
+    [FIELD_HANDOVER] = {"handover_s", COLUMN_SECONDS, NULL, false},
 };
 
 /* Which tables show a column as text. */
@@ -73,7 +75,8 @@ struct placed_field {
 static const struct placed_field by_lock[] = {
     {FIELD_LOCK, ALWAYS}, {FIELD_KIND, OVERVIEW}, {FIELD_INSTANCES, NEVER}, {FIELD_ACQUIRED, ALWAYS},
     {FIELD_CONTENDED, NEVER}, {FIELD_TOTAL, ALWAYS}, {FIELD_SPIN, NEVER}, {FIELD_TOTAL + LOCK_HOLDING, ALWAYS},
-    {FIELD_HOLD_BLOCKED, NEVER}, DETAILS, {FIELD_CULPRIT, OVERVIEW}, {FIELD_COUNT, NEVER},
+    {FIELD_HOLD_BLOCKED, NEVER}, DETAILS, {FIELD_HANDOVER, NEVER}, {FIELD_CULPRIT, OVERVIEW},
+    {FIELD_COUNT, NEVER},
 };
 
 static const struct placed_field by_site[] = {
@@ -174,6 +177,8 @@ static struct cell figure_cell(const struct drawing *drawing, const struct lock_
         return row->lock ? time_in_state(wait, wait->running, divisor) : unavailable;
     case FIELD_HOLD_BLOCKED:
         return timed ? time_in_state(hold, hold->blocked, divisor) : unavailable;
+    case FIELD_HANDOVER:
+        return integer_if(counted && !lock->idle && !(lock->flags & LOCK_KERNEL), row->handover / divisor);
     case FIELD_BLAMED:
         return integer_if(traced, row->blamed / divisor);
     default:

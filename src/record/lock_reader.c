@@ -235,6 +235,7 @@ static void store_use(struct lock_reader *reader, u32 index, u32 thread)
         .hold_ns = agents_duration(agents, totals.total[LOCK_HOLDING]),
         .hold_max_ns = agents_duration(agents, totals.longest[LOCK_HOLDING]),
         .blamed_ns = totals.blamed > 0 ? agents_duration(agents, (u64)totals.blamed) : 0,
+        .handover_ns = totals.handover > 0 ? agents_duration(agents, (u64)totals.handover) : 0,
         .lock = lock_row(reader, use->lock),
         .thread = thread,
         .stack = site_stack(reader, use->site),

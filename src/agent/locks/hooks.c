@@ -35,10 +35,11 @@ INLINE void acquired(const struct attempt *attempt, struct manner manner, u64 no
 static int finish_wait(const struct attempt *attempt, struct manner manner, int result)
 {
     u64 now = ledger_end_wait(attempt);
-    if (manner.reading || !was_acquired(result))
-        ledger_blame_handover(attempt->lock, attempt->address, now);
-    if (was_acquired(result))
-        acquired(attempt, manner, now);
+    if (!was_acquired(result))
+        return result;
+    if (manner.reading)
+        ledger_count_handover(attempt->lock, attempt->use, attempt->address, now);
+    acquired(attempt, manner, now);
     return result;
 }
 

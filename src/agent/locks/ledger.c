@@ -200,13 +200,15 @@ static bool is_the_awaited_member(const struct shared_lock *lock, u64 address)
     return !(lock->flags & SHARED_POOL) || SHARED_READ(lock->awaited) == address;
 }
 
-void ledger_blame_handover(u32 row, u64 address, u64 now)
+void ledger_count_handover(u32 row, u32 use, u64 address, u64 now)
 {
     struct shared_lock *lock = &shared()->locks[row];
     if (!is_the_awaited_member(lock, address))
         return;
-    u32 site = lock->flags & SHARED_FOREIGN ? 0 : SHARED_READ(lock->holder);
-    shared()->uses[ledger_use(row, site)].totals.blamed += settle(lock, now, NULL);
+    if (lock->flags & SHARED_FOREIGN) /* Another process may have held it meanwhile. */
+        shared()->uses[ledger_use(row, 0)].totals.blamed += settle(lock, now, NULL);
+    else
+        shared()->uses[use].totals.handover += settle(lock, now, NULL);
 }
 
 void ledger_blame_hold(struct shared_hold *hold, u64 now)

@@ -77,8 +77,8 @@ INLINE bool has_unsettled_waiting(const struct shared_lock *lock)
     return __atomic_load_n(&lock->waiting, __ATOMIC_RELAXED) != __atomic_load_n(&lock->settled, __ATOMIC_RELAXED);
 }
 
-/* Blames the last holder for the waiting that followed its release, while the lock changed hands. */
-void ledger_blame_handover(u32 lock, u64 address, u64 now);
+/* Counts the waiting since the lock was last released. */
+void ledger_count_handover(u32 lock, u32 use, u64 address, u64 now);
 
 /* Makes room in the thread's list by dropping the oldest hold, untimed. */
 void ledger_drop_oldest(struct shared_thread *thread);
@@ -89,7 +89,7 @@ INLINE void ledger_hold(const struct attempt *attempt, bool reading, u64 now)
     struct shared_thread *thread = attempt->thread;
     if (!reading) {
         if (unlikely(has_unsettled_waiting(lock)))
-            ledger_blame_handover(attempt->lock, attempt->address, now);
+            ledger_count_handover(attempt->lock, attempt->use, attempt->address, now);
         if (unlikely(lock->holder != attempt->site) && !(lock->flags & SHARED_POOL))
             lock->holder = attempt->site;
     }

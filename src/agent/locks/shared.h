@@ -5,7 +5,7 @@
 #pragma once
 
 #include "agent/shared.h"
-#include "profile/locks.h"
+#include "base/lock_kind.h"
 
 enum {
     SITE_LIMIT = 1 << 15,
@@ -81,7 +81,7 @@ static inline i64 waited_between(u64 earlier, u64 later)
 struct shared_totals {
     u64 acquired, contended, failed, holds;
     u64 total[2], longest[2]; /* By enum lock_phase. */
-    i64 blamed;
+    i64 blamed, handover;
 };
 
 struct shared_use {
