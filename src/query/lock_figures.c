@@ -147,11 +147,13 @@ static void add_percentiles(struct summing *summing)
             vec_push(&tails, {&row->phases[bucket->phase], bucket->low_ns, bucket->high_ns, bucket->count});
     }
     vec_sort(&tails, compare_tails);
+    vec_each (tail, &tails)
+        tail->phase->in_histogram += tail->count;
     double above = 0;
     vec_each (tail, &tails) {
         above = tail > tails.items && tail[-1].phase == tail->phase ? above + (double)tail[-1].count : 0;
-        double wanted = (double)tail->phase->count / 100 - above;
-        if (wanted >= 0 && wanted < (double)tail->count) {
+        double wanted = (double)tail->phase->in_histogram / 100 - above;
+        if (wanted >= 0 && wanted < (double)tail->count && tail->phase->in_histogram >= tail->phase->count / 2) {
             u64 step = (u64)((double)excess(tail->high, tail->low) * (wanted / (double)tail->count));
             tail->phase->p99 = min_u64(excess(tail->high, step), tail->phase->longest);
         }

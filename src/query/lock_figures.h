@@ -6,7 +6,7 @@
 /* Of all the repeats together. */
 struct phase_figures {
     u64 count, total, longest;
-    u64 p99; /* 0 if it is not known. */
+    u64 p99, in_histogram; /* `p99` is 0 if it is not known. */
     /* The time that the recorded intervals stand for, and how much of it the thread was in each known state. */
     double sampled, running, runnable, blocked;
 };

@@ -2,9 +2,12 @@
 
 #include "agent/locks/shared.h"
 
-/* A writer that was stopped or killed in the middle of an interval is passed over after this many reads. */
 enum {
-    RING_PATIENCE = 4
+    /* A writer that was stopped or killed in the middle of an interval is passed over after this many reads. */
+    RING_PATIENCE = 4,
+    /* Each flush writes the changed rows again, so a process with more than this many skips some. */
+    ROWS_PER_FLUSH = 2000,
+    SKIPPED_FLUSH_LIMIT = 30,
 };
 
 /* What a shared_use is for, checked once. */
@@ -27,6 +30,8 @@ struct lock_reader {
     u32_vec unpublished, first_use; /* The second is by area. */
     u64 ring_read;
     u32 ring_stalls;
+    u64 rewritten; /* Rows, since the last flush began. */
+    u64 flushes_to_skip;
 };
 
 struct lock_reader *lock_reader_new(struct recorder *recorder, struct agents *agents, struct agent_process *process)
@@ -249,6 +254,7 @@ static void store_use(struct lock_reader *reader, u32 index, u32 thread)
     if (old->acquired != row.acquired || old->contended != row.contended || old->failed != row.failed ||
         old->holds != row.holds || old->thread != row.thread || excess(row.blamed_ns, old->blamed_ns) > NS_PER_US) {
         *old = row;
+        reader->rewritten++;
         writer_touch(recorder_recording(reader->recorder)->writer, rows, use->row - 1);
     }
 }
@@ -270,8 +276,24 @@ static void store_instances(struct lock_reader *reader)
     }
 }
 
+void lock_reader_discard(struct lock_reader *reader)
+{
+    adopt_new_uses(reader);
+    for (u32 index = 1; index < reader->uses.count; index++) {
+        struct shared_use *use = &reader->shared->uses[index];
+        use->totals = (struct shared_totals){0};
+        use->histograms[LOCK_WAITING] = use->histograms[LOCK_HOLDING] = 0;
+    }
+    reader->ring_read = SHARED_READ(reader->shared->ring_written);
+}
+
 void lock_reader_flush(struct lock_reader *reader)
 {
+    if (reader->flushes_to_skip) {
+        reader->flushes_to_skip--;
+        return;
+    }
+    reader->rewritten = 0;
     for (u32 index = 1; index < reader->uses.count; index++) {
         const struct use *use = &reader->uses.items[index];
         if (use->lock && is_known(reader, SHARED_READ(reader->shared->sites[use->site].ticks)) &&
@@ -279,6 +301,7 @@ void lock_reader_flush(struct lock_reader *reader)
             store_use(reader, index, agents_area_thread(reader->agents, reader->process, use->area));
     }
     store_instances(reader);
+    reader->flushes_to_skip = min_u64(reader->rewritten / ROWS_PER_FLUSH, SKIPPED_FLUSH_LIMIT);
 }
 
 /* Counts a wait or a hold from `start` to the end of its thread. Returns that end in ticks, or 0 if it is not valid. */
@@ -292,7 +315,7 @@ static u64 close_interval(struct lock_reader *reader, u32 index, enum lock_phase
     *(phase == LOCK_WAITING ? &shared->totals.contended : &shared->totals.holds) += 1;
     shared->totals.total[phase] += duration;
     shared->totals.longest[phase] = max_u64(shared->totals.longest[phase], duration);
-    shared->buckets[phase][bucket_of(duration)]++;
+    reader->shared->histograms[SHARED_READ(shared->histograms[phase]) % HISTOGRAM_LIMIT][bucket_of(duration)]++;
     u32 holder = phase == LOCK_WAITING ? SHARED_READ(reader->shared->locks[use->lock].holder) : 0;
     struct shared_interval interval = {0,           start, duration, duration, 0, (u16)use->lock, (u16)use->site,
                                        (u16)holder, phase};
@@ -353,8 +376,9 @@ void lock_reader_finish(struct lock_reader *reader)
     for (u32 index = 1; index < reader->uses.count; index++) {
         const struct use *use = &reader->uses.items[index];
         for (u32 phase = 0; use->lock && phase <= LOCK_HOLDING; phase++) {
-            const u32 *buckets = reader->shared->uses[index].buckets[phase];
-            if (!use->counted[phase] || !histogram_is_sound(buckets, use->counted[phase]))
+            u32 histogram = SHARED_READ(reader->shared->uses[index].histograms[phase]) % HISTOGRAM_LIMIT;
+            const u32 *buckets = reader->shared->histograms[histogram];
+            if (!histogram || !use->counted[phase] || !histogram_is_sound(buckets, use->counted[phase]))
                 continue;
             for (u32 bucket = 0; bucket < BUCKET_COUNT; bucket++)
                 if (buckets[bucket])
@@ -373,6 +397,9 @@ void lock_reader_finish(struct lock_reader *reader)
         vec_push(&reader->profile->locks.buckets, row);
     }
     store_instances(reader);
+    if (reader->rows.count > OTHER_LOCKS && reader->rows.items[OTHER_LOCKS])
+        profile_note(reader->profile, recorder_run(reader->recorder), NOTE_WARNING,
+                     "--locks had no room for so many threads, locks and call sites: the rest are under [other].");
     if (SHARED_READ(reader->shared->untimed_holds))
         profile_note(reader->profile, recorder_run(reader->recorder), NOTE_WARNING,
                      "A thread held more than %d locks at once: the oldest holds are counted but not timed.",

@@ -13,6 +13,9 @@ struct lock_reader *lock_reader_new(struct recorder *recorder, struct agents *ag
  */
 size_t lock_reader_read(struct lock_reader *reader, u64 known, u64 sample_ns);
 
+/* Forgets what the agent has counted so far. */
+void lock_reader_discard(struct lock_reader *reader);
+
 /* Brings the totals of running threads up to date. */
 void lock_reader_flush(struct lock_reader *reader);
 

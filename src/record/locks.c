@@ -15,6 +15,8 @@ static void attach_process(void *context, struct agent_process *process)
 {
     struct locks *self = context;
     process->state = lock_reader_new(self->recorder, self->agents, process);
+    if (recorder_is_paused(self->recorder)) /* The agent could not know until now. */
+        lock_reader_discard(process->state);
 }
 
 static void read_process(void *context, struct agent_process *process, u64 known)

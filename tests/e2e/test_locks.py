@@ -118,6 +118,22 @@ def test_a_million_locks_are_counted_and_the_hot_one_is_found(spent, known):
     assert recording.path.stat().st_size < 1 << 20
 
 
+def test_thousands_of_threads_keep_their_names_and_counts(spent, known):
+    locks = spent.record(known, "crowd", options=LOCKS).table("locks")
+    assert {lock["lock"].split("#")[0] for lock in locks.where(kind="mutex")} == {"touch_bucket"}
+    assert locks.where(kind="mutex").total("acquired") == 2000 * 64
+    assert (locks[-1]["lock"], locks[-1]["acquired"], locks[-1]["contended"]) == ("barrier", 2000, 0)
+
+
+def test_nothing_is_counted_while_paused(spent, known):
+    assert spent.record(known, "hammer", options=[*LOCKS, "--paused"]).table("locks") == []
+
+
+def test_repeats_give_the_mean_run(spent, known):
+    lock = spent.record(known, "hammer", options=[*LOCKS, "--repeat", 3]).table("locks").one(lock="mutex")
+    assert (lock["instances"], lock["acquired"]) == (1, 1000)
+
+
 def test_a_deadlock_shows_both_holders(spent, known):
     recording = spent.record(known, "deadlock", options=LOCKS, status=128 + 14)
     locks = recording.table("locks")

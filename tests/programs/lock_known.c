@@ -258,6 +258,28 @@ static void many(long total)
     pthread_join(thread, NULL);
 }
 
+static pthread_barrier_t barrier;
+
+static void *touch_all_buckets(void *unused)
+{
+    for (long i = 0; i < 64; i++)
+        touch_bucket(i, 0);
+    pthread_barrier_wait(&barrier);
+    return unused;
+}
+
+/* 2,000 threads at once, each of which takes 64 locks. */
+static void crowd(void)
+{
+    static pthread_t threads[2000];
+    buckets = calloc(64, sizeof *buckets);
+    pthread_barrier_init(&barrier, NULL, 2000);
+    for (int i = 0; i < 2000; i++)
+        threads[i] = start(touch_all_buckets, NULL);
+    for (int i = 0; i < 2000; i++)
+        pthread_join(threads[i], NULL);
+}
+
 SITE static void *lock_backwards(void *unused)
 {
     pthread_mutex_lock(&other);
@@ -324,8 +346,8 @@ int main(int argc, char **argv)
         closefrom(3);
         hammer((void *)1000);
     } else {
-        void (*const modes[])(void) = {count, corners, deadlock, scribble, orphan};
-        const char *const names[] = {"count", "corners", "deadlock", "scribble", "orphan"};
+        void (*const modes[])(void) = {count, crowd, corners, deadlock, scribble, orphan};
+        const char *const names[] = {"count", "crowd", "corners", "deadlock", "scribble", "orphan"};
         for (size_t i = 0; i < sizeof names / sizeof *names; i++)
             if (strcmp(mode, names[i]) == 0)
                 modes[i]();

@@ -168,7 +168,7 @@ void ledger_begin_wait(struct attempt *attempt)
         lock = &shared()->locks[attempt->lock];
     }
     SHARED_WRITE(lock->awaited, attempt->address);
-    SHARED_ADD(lock->waiting, 1 - (now << WAITER_BITS));
+    SHARED_ADD(lock->waiting, waiting_begun(now));
     attempt->thread->wait_start = now;
     attempt->thread->wait_use = attempt->use + 1;
 }
@@ -177,7 +177,7 @@ u64 ledger_end_wait(const struct attempt *attempt)
 {
     u64 now = agent_ticks();
     struct shared_use *use = &shared()->uses[attempt->use];
-    SHARED_ADD(shared()->locks[attempt->lock].waiting, (now << WAITER_BITS) - 1);
+    SHARED_ADD(shared()->locks[attempt->lock].waiting, -waiting_begun(now));
     attempt->thread->wait_use = 0;
     use->totals.contended++;
     ledger_time(attempt->thread, use, LOCK_WAITING, attempt->thread->wait_start, now);
@@ -218,7 +218,7 @@ void ledger_blame_hold(struct shared_hold *hold, u64 now)
     bool moved = row && row != hold->lock;
     if (moved) {
         lock = &shared()->locks[row];
-        hold->use = (u16)ledger_use(row, hold->site);
+        hold->use = ledger_use(row, hold->site);
     }
     if (!has_unsettled_waiting(lock) || !is_the_awaited_member(lock, hold->address))
         return;

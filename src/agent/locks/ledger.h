@@ -60,8 +60,10 @@ INLINE void ledger_time(struct shared_thread *thread, struct shared_use *use, en
     u64 duration = excess(end, start);
     use->totals.total[phase] += duration;
     use->totals.longest[phase] = max_u64(use->totals.longest[phase], duration);
-    u32 *bucket = &use->buckets[phase][bucket_of(duration)];
-    *bucket += *bucket != UINT32_MAX;
+    if (unlikely(!use->histograms[phase]))
+        use->histograms[phase] = take_row(&shared()->histogram_count, 1, HISTOGRAM_LIMIT);
+    if (likely(use->histograms[phase]))
+        shared()->histograms[use->histograms[phase]][bucket_of(duration)]++;
     if (likely(duration < thread->until_sample[phase]))
         thread->until_sample[phase] -= duration;
     else
@@ -102,7 +104,7 @@ INLINE void ledger_hold(const struct attempt *attempt, bool reading, u64 now)
     hold->address = attempt->address;
     hold->start = now;
     hold->waited = reading ? waited_until(SHARED_READ(lock->waiting), now) : 0;
-    hold->use = (u16)attempt->use;
+    hold->use = attempt->use;
     hold->lock = (u16)attempt->lock;
     hold->site = (u16)attempt->site;
     hold->reading = reading;

@@ -12,7 +12,8 @@ enum {
     SITE_DEPTH_LIMIT = 8,
     CAPTURE_LIMIT = 1 << 12,
     SHARED_LOCK_LIMIT = 1 << 15,
-    USE_LIMIT = 1 << 16,
+    USE_LIMIT = 1 << 18,
+    HISTOGRAM_LIMIT = 3 << 15,
     RING_SIZE = 1 << 15,
     HELD_LIMIT = 120,
     BUCKET_COUNT = 144,
@@ -68,6 +69,12 @@ struct shared_lock {
 #define WAITER_BITS 16
 #define WAITER_MASK ((1 << WAITER_BITS) - 1)
 
+/* Added to the word when a wait begins, and subtracted, with the time then, when it ends. */
+static inline u64 waiting_begun(u64 now)
+{
+    return 1 - (now << WAITER_BITS);
+}
+
 static inline u64 waited_until(u64 waiting, u64 now)
 {
     return (waiting & ~(u64)WAITER_MASK) + ((waiting & WAITER_MASK) * now << WAITER_BITS);
@@ -88,7 +95,7 @@ struct shared_use {
     struct shared_totals totals;
     u32 area, site;
     u32 lock; /* Written last. */
-    u32 buckets[2][BUCKET_COUNT];
+    u32 histograms[2]; /* By phase; 0 until the first is timed, or if there was no room. */
 } __attribute__((aligned(64)));
 
 /* Four buckets to each power of two. */
@@ -113,7 +120,7 @@ struct shared_interval {
 /* Insert-only hash tables, which only the agent reads. Small tiers fill first, so few locks touch few pages. */
 #define INDEX_SIZE(last_bits) ((1 << 11) + (1 << 15) + (1 << (last_bits)))
 enum {
-    KEY_INDEX_BITS = 18,
+    KEY_INDEX_BITS = 19,
     ADDRESS_INDEX_BITS = 21,
 };
 
@@ -122,7 +129,7 @@ struct shared_locks {
     u64 ring_read;    /* Likewise. */
     u64 ring_written __attribute__((aligned(64)));
     u32 site_count __attribute__((aligned(64))); /* Each count may pass its limit. */
-    u32 capture_count, lock_count, use_count;
+    u32 capture_count, lock_count, use_count, histogram_count;
     u32 untimed_holds;
 
     u64 by_key[INDEX_SIZE(KEY_INDEX_BITS)] __attribute__((aligned(64)));
@@ -131,14 +138,15 @@ struct shared_locks {
     struct shared_capture captures[CAPTURE_LIMIT];
     struct shared_lock locks[SHARED_LOCK_LIMIT];
     struct shared_use uses[USE_LIMIT];
+    u32 histograms[HISTOGRAM_LIMIT][BUCKET_COUNT];
     struct shared_interval ring[RING_SIZE];
 };
 
 struct shared_hold {
     u64 address, start;
     u64 waited; /* For a reader: waited_until() at `start`. */
-    u16 use, lock, site;
-    bool reading;
+    u32 use : 31, reading : 1;
+    u16 lock, site;
 };
 
 struct shared_thread {
