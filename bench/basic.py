@@ -2,6 +2,7 @@
 
 import statistics
 import subprocess
+from pathlib import Path
 
 from harness import Bench
 
@@ -12,11 +13,11 @@ def run(bench: Bench) -> None:
     spent = bench.folder / "spent"
     spent.write_bytes(bench.spent.read_bytes())
     spent.chmod(0o755)
-    record = [spent, "--source", "basic", "-q", "-o", "out.spent"]
+    record: list[str | Path] = [spent, "--source", "basic", "-q", "-o", "out.spent"]
     program = bench.program("interruptions")
 
-    def lost(*prefix: object) -> float:
-        return float(bench.run([*map(str, prefix), program], user=NOBODY).stdout)
+    def lost(*prefix: str | Path) -> float:
+        return float(bench.run([*prefix, program], user=NOBODY).stdout)
 
     slowdown = statistics.median(lost(*record) - lost() for _ in range(5))
     bench.report("Slowdown", 100 * slowdown, "%", target="3 %")

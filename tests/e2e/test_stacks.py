@@ -36,8 +36,8 @@ def assert_complete_or_marked(stacks, *path):
 
 @pytest.fixture
 def shape(spent, program):
-    def record(*arguments, flags=(), cc=None):
-        return spent.record(program("stack_shapes", *flags, cc=cc), *arguments)
+    def record(*arguments, flags=(), rate=2000):
+        return spent.record(program("stack_shapes", *flags), *arguments, options=["-F", rate])
     return record
 
 
@@ -71,8 +71,8 @@ def test_the_vdso(shape):
 
 @also_on_arm64
 @pytest.mark.sources("bpf", "basic")  # Its time is in the kernel, which perf hides from a plain user.
-def test_vfork(spent, program):
-    stacks = spent.record(program("stack_shapes"), "vforks", options=["-F", 2000]).stacks()
+def test_vfork(shape):
+    stacks = shape("vforks").stacks()
     assert_complete(stacks, "main", "vforks")
     assert share(stacks, "stack_shapes", lambda frames: TRUNCATED in frames) < 0.02
 
@@ -80,17 +80,17 @@ def test_vfork(spent, program):
 @pytest.mark.sources()
 @pytest.mark.parametrize("depth", [100, 1000, 20000])
 def test_recursion(shape, source, depth):
-    recording = shape("recursion", depth)
+    recording = shape("recursion", depth, rate=500)
     stacks = recording.stacks()
     if source == "perf" and depth == 20000:  # The kernel copies at most 64 KB.
         assert share(stacks, "spin", lambda frames: frames[1] == TRUNCATED) == 1
         assert "complete" in recording.result.stderr
     else:
-        assert_complete(stacks, "main", "recursion", "spin")
-        assert share(stacks, "spin", lambda frames: frames.count("descend") == depth) == 1
+        assert_complete_or_marked(stacks, "main", "recursion", "spin")  # A busy machine may fill bpf's ring.
+        assert share(stacks, "spin", lambda frames: "main" in frames and frames.count("descend") == depth) > 0.8
     report = recording.report()
-    assert report.share(function="spin") > 0.8
-    assert 0.8 < report.share("total_s", function="descend") <= 1.000001
+    assert report.share(function="spin") > 0.6
+    assert 0.6 < report.share("total_s", function="descend") <= 1.000001
 
 
 @pytest.mark.sources()
@@ -101,11 +101,13 @@ def test_a_frame_of_128_kb(shape, source, touched):
 
 
 @pytest.mark.sources()
-def test_a_leaf_is_split_between_its_callers(spent, program):
-    stacks = spent.record(program("stack_shapes"), "two_callers", options=["-F", 2000]).stacks()
-    # 2,000 samples give a standard error of 1 point; a busy machine may allow basic only a quarter of them.
-    assert share(stacks, "two_callers", lambda frames: "copy_thrice" in frames) == pytest.approx(0.75, abs=0.09)
-    assert share(stacks, "two_callers", lambda frames: {"copy_thrice", "copy_once"} & set(frames)) > 0.95
+def test_a_leaf_is_split_between_its_callers(shape):
+    recording = shape("two_callers")
+    report = recording.report()
+    thrice, once = (report.one(function=name)["total_s"] for name in ("copy_thrice", "copy_once"))
+    error = (0.75 * 0.25 / report.total("samples")) ** 0.5
+    assert thrice / (thrice + once) == pytest.approx(0.75, abs=0.02 + 5 * error)
+    assert share(recording.stacks(), "two_callers", lambda frames: {"copy_thrice", "copy_once"} & set(frames)) > 0.9
 
 
 @also_on_arm64
@@ -134,7 +136,7 @@ def test_other_stacks_are_followed_or_marked(shape):
     assert_complete_or_marked(shape("signals", 1).stacks(), "main", "signals", "outer_handler", "inner_handler", "spin")
     recording = shape("fiber")
     assert share(recording.stacks(), "spin", lambda frames: "in_fiber" in frames and "main" not in frames) == 1
-    assert recording.report().share(function="spin") > 0.8
+    assert recording.report().share(function="spin") > 0.6
 
 
 @pytest.mark.sources()

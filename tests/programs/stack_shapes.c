@@ -33,7 +33,7 @@ static double cpu_seconds(void)
 KEPT static void spin(void)
 {
     FOR_CPU_SECONDS(usual)
-    for (volatile int i = 0; i < 100000; i++) {
+    for (volatile int i = 0; i < 5000000; i++) {
     }
 }
 
@@ -77,7 +77,7 @@ KEPT static void copy_once(void)
 KEPT static void two_callers(void)
 {
     FOR_CPU_SECONDS(1)
-    {
+    for (int i = 0; i < 500; i++) {
         copy_thrice();
         copy_once();
     }
@@ -98,7 +98,7 @@ KEPT static long tiny_caller(long x)
 KEPT static void prologues(void)
 {
     FOR_CPU_SECONDS(usual)
-    for (long i = 0; i < 100000; i++)
+    for (long i = 0; i < 2000000; i++)
         tiny_caller(i);
 }
 
@@ -112,7 +112,7 @@ KEPT static int compare(const void *a, const void *b)
 KEPT static void callback(void)
 {
     FOR_CPU_SECONDS(usual)
-    qsort(from, 500, 1, compare);
+    qsort(from, 10000, 1, compare);
 }
 
 KEPT static void inner_handler(int signal)
@@ -144,18 +144,20 @@ KEPT static void vdso(void)
 {
     struct timespec time;
     FOR_CPU_SECONDS(usual)
-    for (int i = 0; i < 5000; i++)
+    for (int i = 0; i < 100000; i++)
         clock_gettime(CLOCK_MONOTONIC, &time);
 }
 
 KEPT static void vforks(void)
 {
-    FOR_CPU_SECONDS(usual)
+    FOR_CPU_SECONDS(usual / 2)
     {
         pid_t child = vfork();
         if (child == 0)
             _exit(0);
         waitpid(child, NULL, 0);
+        for (volatile int i = 0; i < 100000; i++) {
+        }
     }
 }
 
@@ -188,7 +190,7 @@ static const unsigned framed_call[] = {0xa9be7bfd, 0x910003fd, 0xd63f0000, 0xa8c
 KEPT static void assembly(void)
 {
     FOR_CPU_SECONDS(usual)
-    bare_loop(1000000);
+    bare_loop(20000000);
 }
 
 KEPT static void generated(void)

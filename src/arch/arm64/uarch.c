@@ -12,7 +12,8 @@
     {"stall_slot", "event=0x3f", PER_SLOT}
 
 static const struct uarch_event with_mispredicts[] = {SLOT_EVENTS, {"br_mis_pred", "event=0x10", RARE}, {0}};
-static const struct uarch_event with_flushes[] = {SLOT_EVENTS, {"stall_frontend_flush", "event=0x8162", PER_CYCLE}, {0}};
+static const struct uarch_event with_flushes[] = {
+    SLOT_EVENTS, {"stall_frontend_flush", "event=0x8162", PER_CYCLE}, {0}};
 
 static const struct uarch_event stalled_cycles[] = {
     {"cpu_cycles", "event=0x11", PER_CYCLE},

@@ -10,6 +10,7 @@ enum {
     STALE_NS = 12000000,   /* A running thread's clock moves at each scheduler tick, at least 100 times a second. */
     LATE_NS = 10000,       /* From taking a thread's CPU to the start of the tick. */
     FOREIGN_STACK = 65536, /* What is copied of a stack that is not the thread's own: a fiber's, a goroutine's. */
+    OWED_PERIODS = 2,      /* Ticks are never this far apart. */
     ABOVE_TOP = 64,
     SMALLEST_PAGE = 4096,
 };
@@ -31,12 +32,26 @@ static bool was_preempted(struct task *task)
     return task->preemptions != before;
 }
 
+static u64 periods_owed(const struct tracer *tracer, const struct task *task, const struct raw_clock *clock)
+{
+    return excess(clock->cpu_ns, task->sampled_cpu_ns) / tracer->period_ns;
+}
+
+/*
+ * On an overloaded machine this thread seldom runs at the same moment as the program. A thread that has gone without
+ * samples is then sampled where it was preempted, for all the time that it is owed.
+ */
 static void request_sample(struct tracer *tracer, struct task *task, u64 now)
 {
+    if (!task->sampled_cpu_ns || tracer->paused)
+        task->sampled_cpu_ns = task->clock.cpu_ns;
     if (!task->traced || !task->announced || task->restarted.deadline || tracer->paused)
         return;
     task->shares_cpu = (int)task->cpu == sched_getcpu();
-    if (task->shares_cpu && !was_preempted(task))
+    bool fresh = now - task->changed_at < STALE_NS, owed = periods_owed(tracer, task, &task->clock) >= OWED_PERIODS;
+    bool preempted = (owed || (fresh && task->shares_cpu)) && was_preempted(task);
+    task->catching_up = owed && preempted;
+    if (!preempted && (task->shares_cpu || !fresh))
         return;
     tracer_interrupt(task);
     task->sampled_at = task->interrupted ? now : 0;
@@ -61,7 +76,7 @@ static bool look_at(struct tracer *tracer, struct task *task, u64 now)
     struct task_status status = {.state = 'S'};
     if (!task->blocked_since && !task_read_status(tracer, task, &status))
         return false;
-    if (status.state == 'R' && now - task->changed_at < STALE_NS)
+    if (status.state == 'R')
         request_sample(tracer, task, now);
     if (clock.cpu_ns != task->reported_cpu_ns && now - task->reported_at >= REPORT_EVERY_NS)
         task_report_clock(tracer, task, now);
@@ -124,7 +139,8 @@ static bool was_running(const struct tracer *tracer, const struct task *task, co
         (task->missed_ticks && clock->cpu_ns - task->clock.cpu_ns > tracer->period_ns))
         return true;
     u64 waited = clock->runnable_ns - task->clock.runnable_ns;
-    return task->shares_cpu && waited <= clock_now() - task->sampled_at + LATE_NS && !only_waits(call);
+    bool displaced = task->shares_cpu && waited <= clock_now() - task->sampled_at + LATE_NS;
+    return (displaced || task->catching_up) && !only_waits(call);
 }
 
 bool sampler_take(struct tracer *tracer, struct task *task, const struct stopped *stopped, struct taken_sample *taken)
@@ -135,6 +151,9 @@ bool sampler_take(struct tracer *tracer, struct task *task, const struct stopped
         return false;
     /* A thread in a long system call stops only at its end. */
     u64 periods = 1 + min_u64(task->missed_ticks, (clock.cpu_ns - task->clock.cpu_ns) / tracer->period_ns);
+    if (task->catching_up)
+        periods = periods_owed(tracer, task, &clock);
+    task->sampled_cpu_ns = clock.cpu_ns;
     registers_from_pt_regs(&taken->registers, ARCH_NATIVE, stopped->words);
     taken->sample = (struct raw_sample){
         .stack = {.registers = &taken->registers, .in_hidden_kernel = call >= 0},

@@ -42,13 +42,15 @@ struct task {
     u64 preemptions;
     bool reported_blocked;
 
-    bool interrupted;  /* A stop has been asked for. */
-    u64 sampled_at;    /* The tick that asked for it, or 0. */
-    bool shares_cpu;   /* With the tracer, at that tick. */
-    u32 missed_ticks;  /* Since then. */
-    u64 stack_top;     /* Or 0 until it is known. */
-    bool newborn;      /* A new thread before its first stop. */
-    bool must_restart; /* Its program is to be started again, untraced, at its next stop. */
+    bool interrupted;   /* A stop has been asked for. */
+    u64 sampled_at;     /* The tick that asked for it, or 0. */
+    bool shares_cpu;    /* With the tracer, at that tick. */
+    bool catching_up;   /* It was preempted, and is owed samples. */
+    u64 sampled_cpu_ns; /* Its clock at its last sample. */
+    u32 missed_ticks;   /* Since then. */
+    u64 stack_top;      /* Or 0 until it is known. */
+    bool newborn;       /* A new thread before its first stop. */
+    bool must_restart;  /* Its program is to be started again, untraced, at its next stop. */
 
     /* A call with a timeout that was restarted, and so must be ended on time. */
     struct restarted_call {
