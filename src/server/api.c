@@ -179,6 +179,20 @@ struct error *request_other_selection(const struct request *request, struct sele
     return selection_new(request->other, &request->selection->filter, selection);
 }
 
+/* Threads are picked from the one run that the timeline shows, so their times are not divided among the repeats. */
+static void keep_picked_repeat(struct selection **selection)
+{
+    const struct filter *filter = &(*selection)->filter;
+    if (!filter->thread_count || (*selection)->divisor == 1)
+        return;
+    u32 repeat = thread_run((*selection)->profile, filter->threads[0])->repeat;
+    for (size_t i = 1; i < filter->thread_count; i++)
+        if (thread_run((*selection)->profile, filter->threads[i])->repeat != repeat)
+            return;
+    AUTO(selection_free) struct selection *every_repeat = *selection;
+    *selection = selection_of_repeat(every_repeat, repeat);
+}
+
 static int append_json(const char *text, size_t size, void *body)
 {
     vec_append((u8_vec *)body, text, size);
@@ -204,6 +218,7 @@ struct error *api_answer(const struct api *api, const struct endpoint *endpoint,
     AUTO(selection_free) struct selection *selection = NULL;
     TRY(parse_filter(&request, &filter, &threads));
     TRY(selection_new(request.analysis, &filter, &selection));
+    keep_picked_repeat(&selection);
     request.selection = selection;
 
     *type = endpoint->binary ? "application/octet-stream" : "application/json";

@@ -158,6 +158,13 @@ def test_over_ssh_it_prints_the_tunnel_and_ends_cleanly(spent, recording):
         assert f"ssh -N -L {view.url.port}:127.0.0.1:{view.url.port} " in view.process.stderr.read()
 
 
+def test_a_thread_picked_from_one_repeat_keeps_its_whole_time(spent):
+    recording = spent.record("true", options=["--repeat", 3])
+    with viewing(spent, "--no-open", recording.path) as view:
+        threads = view.json("overview")["threads"]
+        assert view.json("summary", threads=len(threads) - 1)["cpu"] == threads[-1]["running"] > 0
+
+
 def test_errors_name_the_next_step(spent, recording):
     assert "two recordings" in spent.run("view", "--diff", recording.path, status=2).stderr
     assert "missing.spent" in spent.run("view", "missing.spent", status=1).stderr

@@ -1,4 +1,5 @@
 import { expect, type Page } from "@playwright/test";
+import type { Overview, Table } from "../src/data";
 import { markup, rowsOf, setting, settled, test, timelinePoint } from "./fixtures";
 
 const selected = '[aria-selected="true"]';
@@ -166,6 +167,23 @@ test("an empty view names the option that fills it", async ({ page, recordings }
   await page.keyboard.press("2");
   await page.getByRole("button", { name: "Calls" }).click();
   await expect(page.getByRole("main")).toContainText("--calls");
+});
+
+test("top-down draws each function's slots (on mock counters)", async ({ page, recordings }) => {
+  const patch = <Data>(endpoint: string, change: (data: Data) => void) =>
+    page.route(`**/api/${endpoint}?*`, async (route) => {
+      const json = await (await route.fetch()).json();
+      change(json);
+      await route.fulfill({ json });
+    });
+  const slots = { retiring: 0.1, frontend_bound: 0.2, backend_bound: 0.6, bad_speculation: 0.1 };
+  await patch<Overview>("overview", (overview) => Object.assign(overview.has, { uarch: true }));
+  await patch<Table>("uarch", ({ rows }) => rows.map((row) => Object.assign(row.cells, slots, { cpi: 2.5 })));
+  await recordings.open(page, ["locks"], "view=topdown");
+  const row = rowsOf(page, "Top-down").filter({ hasText: "first_phase" });
+  await expect(row).toContainText("2.50");
+  const widths = await row.locator(".bar span").evaluateAll((parts) => parts.map((part) => part.style.width));
+  expect(widths).toEqual(["10%", "20%", "60%", "10%"]);
 });
 
 test("the theme follows the system until it is chosen", async ({ page, recordings }) => {

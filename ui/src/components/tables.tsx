@@ -2,7 +2,7 @@
 import type { ComponentChildren } from "preact";
 import { type Answer, type Parameters, useFilter, useQuery } from "../api";
 import { amount, type Row, type Table, type TableColumn, text } from "../data";
-import { count, duration, percent } from "../format";
+import { baseName, count, duration, percent } from "../format";
 import { useStateFor } from "../hooks";
 import { adjust, filters, go, useViewState } from "../state";
 import { Bar, Empty, Loaded, Notes } from "./controls";
@@ -72,6 +72,12 @@ function plainColumn(column: TableColumn): Column<Row> {
 /** Text columns whose values are short get only the room that they need. */
 function fitted(table: Table, column: TableColumn): Column<Row> {
   const plain = plainColumn(column);
+  if (column.name === "file")
+    return {
+      ...plain,
+      width: 200,
+      render: (row) => <span title={text(row, "file")}>{baseName(text(row, "file"))}</span>,
+    };
   const longest = table.rows.reduce((most, row) => Math.max(most, text(row, column.name).length), column.title.length);
   return column.type === "text" && longest < 24
     ? { ...plain, width: longest * 7 + 26 }

@@ -12,7 +12,7 @@ import { handlePress, handleWheel, oppositeEdge, pointOf } from "./gestures";
 import { Hover, type Pointer, rowAt } from "./Hover";
 import { type Moment, pinning } from "./Moment";
 import { headHeight, loadHeight, paintTimeline, rowHeight, rulerHeight, type Scene } from "./paint";
-import { buildRows, rowOfThread, shownThreads, threadAt } from "./rows";
+import { buildRows, rowOfThread, rowsAlive, shownThreads, type TimelineRow, threadAt } from "./rows";
 import { panBy, type Scale, visibleWindow, zoomBy, zoomShowing } from "./scale";
 import { useScene } from "./scene";
 
@@ -108,8 +108,9 @@ function Controls() {
         <select
           aria-label="Run"
           value={repeat || "0"}
-          onChange={(event) => go({ repeat: event.currentTarget.value, moment: "" })}
+          onChange={(event) => go({ repeat: event.currentTarget.value, moment: "", threads: "" })}
         >
+          {" "}
           {Array.from({ length: overview.repeats }, (_, at) => (
             <option key={at} value={String(at)}>
               Run {at + 1} of {overview.repeats}
@@ -142,22 +143,26 @@ export function Timeline({ moment }: { moment: Moment | null }) {
   const [closed, setClosed] = useState(new Set<number>());
   const [chosenHeight, setChosenHeight] = useState(0);
   const threads = useMemo(() => shownThreads(overview, Number(repeat)), [overview, repeat]);
-  const rows = useMemo(() => buildRows(overview, threads, closed, !!order), [threads, closed, order]);
+  const allRows = useMemo(() => buildRows(overview, threads, closed, !!order), [threads, closed, order]);
+  const rows = useMemo(() => rowsAlive(allRows, visibleWindow(zoom, overview.duration)), [allRows, zoom]);
   const scroller = useRef<HTMLDivElement>(null);
   const viewport = useViewport(scroller);
   const scene = useScene(rows, threads, { ...viewport, width: viewport.width - gutterWidth - rightMargin }, moment);
-  const fullHeight = headHeight + rows.length * rowHeight + 4;
+  const heightOf = (some: TimelineRow[]) => headHeight + some.length * rowHeight + 4;
+  const fullHeight = heightOf(rows);
 
   // Following a link to another thread brings it into view.
   useEffect(() => {
-    const row = rowOfThread(rows, moment?.thread ?? 0);
-    if (!moment || row < 0) return;
-    reveal(scroller.current, row * rowHeight, (row + 1) * rowHeight, headHeight);
+    if (!moment) return;
     const window = visibleWindow(zoom, overview.duration);
     if (moment.to < window.from || moment.from > window.to) {
       panBy((moment.to - (window.from + window.to) / 2) / (window.to - window.from), overview.duration);
     }
   }, [moment?.thread, moment?.from]);
+  const pinnedRow = useMemo(() => (moment ? rowOfThread(rows, moment.thread) : -1), [rows, moment]);
+  useEffect(() => {
+    if (pinnedRow >= 0) reveal(scroller.current, pinnedRow * rowHeight, (pinnedRow + 1) * rowHeight, headHeight);
+  }, [pinnedRow]);
 
   const toggle = (process: number) => {
     const next = new Set(closed);
@@ -174,7 +179,7 @@ export function Timeline({ moment }: { moment: Moment | null }) {
       <div
         ref={scroller}
         class="timeline-scroller"
-        style={{ height: chosenHeight ? pixels(chosenHeight) : `min(${fullHeight}px, 30vh)` }}
+        style={{ height: chosenHeight ? pixels(chosenHeight) : `min(${heightOf(allRows)}px, 30vh)` }}
       >
         <div style={{ height: pixels(fullHeight) }}>
           <div class="timeline-screen" style={{ height: pixels(viewport.height) }}>

@@ -152,7 +152,7 @@ function paintRunMarkers(context: Context, { markers, scale, theme, height }: Sc
     context.globalAlpha = 1;
     const label = marker.name || marker.kind;
     const room = Math.min(context.measureText(label).width + 7, marker.kind === "mark" ? 160 : width - 1);
-    if (room > 20) paintTag(context, theme, label, Math.max(Math.round(left), 0), rulerHeight + 1, room);
+    if (room > 20) paintTag(context, theme, label, Math.max(Math.round(left), 0), rulerHeight + (gap ? 15 : 1), room);
   }
 }
 

@@ -2,6 +2,8 @@
 import type { Overview, Process, Thread } from "../data";
 import { formatIds, type Range } from "../state";
 
+const fewRows = 32;
+
 export interface TimelineRow extends Range {
   /** A "solo" is a process that has one thread. An open "process" is a heading for the threads below it. */
   kind: "solo" | "process" | "thread";
@@ -116,6 +118,11 @@ export function buildRows(
     head,
     ...members,
   ]);
+}
+
+/** Among many rows, such as a build's, those that ended before the window or began after it only get in the way. */
+export function rowsAlive(rows: TimelineRow[], window: Range): TimelineRow[] {
+  return rows.length > fewRows ? rows.filter((row) => row.from <= window.to && row.to >= window.from) : rows;
 }
 
 /** The row that draws the thread, or -1. */
