@@ -2,7 +2,7 @@
 set(calls_folder ${PROJECT_SOURCE_DIR}/src/agent/calls)
 set(channel_source ${PROJECT_SOURCE_DIR}/src/agent/channel.c)
 spent_agent(calls ${channel_source}
-  ${calls_folder}/count.c ${calls_folder}/modules.c ${calls_folder}/start.c ${calls_folder}/timing.c
+  ${calls_folder}/calibrate.c ${calls_folder}/count.c ${calls_folder}/modules.c ${calls_folder}/start.c ${calls_folder}/timing.c
   ${calls_folder}/probes_x86_64.S ${calls_folder}/probes_arm64.S)
 # Probes run between a function and its caller, and save only the general registers.
 target_compile_options(agent_calls PRIVATE

@@ -142,17 +142,20 @@ static void arm64_verdicts(UNUSED void **state)
     assert_int_equal(ARM(0x94000010, RET), SKIP_CANNOT_MOVE);                        /* bl */
 }
 
+static __thread u8 *cache;
+
 /* Places the trampolines `shift` bytes above ELF address 0, as the agent would. */
 static void place(struct sample_module *sample, u8 *text, u8 *code, i64 shift)
 {
     memcpy(code, sample->plan.code.items, sample->plan.code.count);
     vec_each (fixup, &sample->plan.fixups)
-        fixup_apply(code + fixup->offset, fixup->kind, -shift);
+        fixup_apply(code + fixup->offset, fixup->kind,
+                    fixup->kind == FIXUP_X86_64_CACHE ? (u8 *)&cache - (u8 *)__builtin_thread_pointer() : -shift);
     vec_each (patch, &sample->plan.patches) {
         u8 *entry = text + (patch->address - BASE);
         assert_memory_equal(entry, patch->before, patch->size);
         memcpy(entry, patch->after, patch->size);
-        fixup_apply(entry + patch->size - 4, patch->fixup_kind, shift);
+        fixup_apply(entry + patch->fixup_offset, patch->fixup_kind, shift);
     }
 }
 
@@ -165,7 +168,7 @@ static void expect_arm64_move(u32 instruction, struct bytes expected)
     u8 code[256];
     place(&sample, sample.bytes, code, 0x20000);
     assert_memory_equal(sample.bytes, WORDS(0x14004014).data, 4); /* b 0x20050 */
-    struct bytes call = WORDS(FIRST_NUMBER, 0xaa1e03f1, 0x97fffff3, 0xaa1103fe);
+    struct bytes call = WORDS(FIRST_NUMBER, 0xaa1e03f1, 0x97fffff5, 0xaa1103fe);
     assert_memory_equal(code + 0x4c, call.data, call.size);
     assert_int_equal(sample.plan.code.count, 0x5c + expected.size);
     assert_memory_equal(code + 0x5c, expected.data, expected.size);
@@ -215,9 +218,17 @@ static size_t random_instruction(u8 *text, size_t at, u64 *seed)
     return at + choice->bytes.size;
 }
 
-static u32 run(const u8 *function, u32 value)
+static u64 return_address;
+
+/* Not even a register that a call may change is touched. */
+static __attribute__((noinline)) u32 run(const u8 *function, u32 value)
 {
-    __asm__ volatile("sub $128, %%rsp; call *%1; add $128, %%rsp" : "+a"(value) : "r"(function) : "memory", "cc");
+    u64 kept = 0x1122334455667788;
+    __asm__ volatile("lea 1f(%%rip), %1; sub $128, %%rsp; call *%3; 1: add $128, %%rsp"
+                     : "+a"(value), "=&r"(return_address), "+c"(kept)
+                     : "r"(function)
+                     : "memory", "cc");
+    assert_int_equal(kept, 0x1122334455667788);
     return value;
 }
 
@@ -226,6 +237,10 @@ static void x86_patched_code_does_the_same(UNUSED void **state)
     u8 *code = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(code, MAP_FAILED);
     u8 *text = code + PAGE, *helper = text + 0x400, *probe = text + 0x420;
+    u32 recent[CACHE_ENTRIES / sizeof(u32)];
+    for (size_t i = 0; i < COUNT_OF(recent); i++)
+        recent[i] = 2 * sizeof(u64);
+    cache = (u8 *)recent;
     u64 seed = 1, patched = 0;
     for (int round = 0; round < 2000; round++) {
         struct sample_module sample;
@@ -246,9 +261,12 @@ static void x86_patched_code_does_the_same(UNUSED void **state)
 
         probe_plan_make(&sample.plan, &sample.module, FIRST_NUMBER);
         place(&sample, text, code, BASE - PAGE);
-        memcpy(code, &probe, sizeof probe);
+        /* Every tag leads to one edge, which is this call's in odd rounds. Otherwise the probe is called. */
+        u64 block[4] = {1, 0, 0, round % 2 ? function_tag(FIRST_NUMBER) + return_address : 0};
+        memcpy(code, &(struct probe_addresses){{(u64)probe}, (u64)block}, sizeof(struct probe_addresses));
         assert_int_equal(run(text, (u32)round), expected);
-        assert_int_equal(text[DATA + 16], sample.plan.patches.count);
+        assert_int_equal(block[2], round % 2 ? sample.plan.patches.count : 0);
+        assert_int_equal(text[DATA + 16], round % 2 ? 0 : sample.plan.patches.count);
         patched += sample.plan.patches.count;
         module_free(&sample);
     }

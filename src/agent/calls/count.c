@@ -118,7 +118,8 @@ static const struct cache_entry *add_edge(u64 key, u64 site)
     struct timespec now = {0};
     SYSTEM_CALL(clock_gettime, CLOCK_MONOTONIC, &now);
     struct shared_edge *edge = &calls_shared->edges[number];
-    *edge = (struct shared_edge){.site = site,
+    *edge = (struct shared_edge){.tag = function_tag(function_number(key)) + site,
+                                 .site = site,
                                  .time = (u64)now.tv_sec * NS_PER_S + (u64)now.tv_nsec,
                                  .function = function_number(key),
                                  .previous = thread->latest_edge};
@@ -133,7 +134,7 @@ static const struct cache_entry *add_edge(u64 key, u64 site)
 
 const struct cache_entry *cache_add(u64 key, u64 site)
 {
-    if (calls_in_agent || !*agent.attached || !*calls_step)
+    if (calls_in_agent || !*agent.attached || !SHARED_READ(*calls_recording))
         return NULL;
     u64 signals = enter_agent();
     const struct cache_entry *entry = add_edge(key, site);

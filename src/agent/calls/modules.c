@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <link.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "agent/calls/probes.h"
 
@@ -19,7 +18,8 @@ struct plan {
     const struct plan_range *ranges;
     const struct probe_patch *patches;
     const struct probe_fixup *fixups;
-    const u8 *code;
+    int fd;
+    u64 code_offset;
 };
 
 static size_t known_modules; /* The loader adds to the end of its list. */
@@ -64,17 +64,24 @@ static u64 map_code_near(const struct plan_reply *reply, u64 bias)
 
 static long place_code(const struct plan *plan, struct placement *placement)
 {
-    static void (*const probes[PROBE_KIND_COUNT])(void) = {[PROBE_COUNT] = probe_count,
-                                                           [PROBE_TIME] = probe_time,
-                                                           [PROBE_RESTORE] = probe_restore,
-                                                           [PROBE_LIBRARIES] = probe_libraries};
+    struct probe_addresses addresses = {
+        .probes = {[PROBE_COUNT] = (u64)probe_count,
+                   [PROBE_TIME] = (u64)probe_time,
+                   [PROBE_RESTORE] = (u64)probe_restore,
+                   [PROBE_LIBRARIES] = (u64)probe_libraries},
+        .block = (u64)agent.header,
+    };
+    i64 cache_offset = (u8 *)&calls_cache - (u8 *)__builtin_thread_pointer();
     u8 *code = (u8 *)map_code_near(&plan->reply, placement->bias);
     if (!code)
         return -ENOMEM;
-    copy_bytes(code, plan->code, plan->reply.code_size);
-    copy_bytes(code, probes, sizeof probes);
+    long copied = SYSTEM_CALL(pread64, plan->fd, code, plan->reply.code_size, plan->code_offset);
+    if (copied != plan->reply.code_size)
+        return copied < 0 ? copied : -EIO;
+    copy_bytes(code, &addresses, sizeof addresses);
     for (const struct probe_fixup *fixup = plan->fixups; fixup < plan->fixups + plan->reply.fixup_count; fixup++)
-        fixup_apply(code + fixup->offset, fixup->kind, (i64)(placement->bias - (u64)code));
+        fixup_apply(code + fixup->offset, fixup->kind,
+                    fixup->kind == FIXUP_X86_64_CACHE ? cache_offset : (i64)(placement->bias - (u64)code));
     __builtin___clear_cache((char *)code, (char *)code + plan->reply.code_size);
     placement->code = (u64)code;
     return SYSTEM_CALL(mprotect, code, plan->reply.code_size, PROT_READ | PROT_EXEC);
@@ -89,7 +96,7 @@ static void apply_patch(const struct probe_patch *patch, const struct placement 
         return;
     }
     copy_bytes(jump, patch->after, sizeof jump);
-    fixup_apply(jump + patch->size - sizeof(u32), patch->fixup_kind, (i64)(placement->code - placement->bias));
+    fixup_apply(jump + patch->fixup_offset, patch->fixup_kind, (i64)(placement->code - placement->bias));
     copy_bytes(entry, jump, patch->size);
     __builtin___clear_cache((char *)entry, (char *)entry + patch->size);
 }
@@ -134,7 +141,9 @@ static void apply_plan(const struct plan *plan, u64 bias)
 
 static void patch_module(int connection, const struct link_map *module, enum module_role role)
 {
-    struct plan_request request = {.bias = module->l_addr, .loader_hook = _r_debug.r_brk, .role = role};
+    struct plan_request request = {.bias = module->l_addr,
+                                   .hook = role == MODULE_IS_AGENT ? (u64)probe_calibration : _r_debug.r_brk,
+                                   .role = role};
     size_t length = 0;
     for (const char *name = module->l_name; *name; name++) {
         length = *name == '/' ? 0 : min_u64(length + 1, sizeof request.name - 1);
@@ -143,29 +152,32 @@ static void patch_module(int connection, const struct link_map *module, enum mod
     }
 
     struct plan plan = {0};
-    int fd = channel_ask(&calls_channel, connection, (struct iovec){&request, sizeof request},
-                         (struct iovec){&plan.reply, sizeof plan.reply});
-    if (fd < 0)
+    const struct plan_reply *reply = &plan.reply;
+    plan.fd = channel_ask(&calls_channel, connection, (struct iovec){&request, sizeof request},
+                          (struct iovec){&plan.reply, sizeof plan.reply});
+    if (plan.fd < 0)
         return;
-    long size = SYSTEM_CALL(lseek, fd, 0, SEEK_END);
-    long file = SYSTEM_CALL(mmap, 0, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd);
-    SYSTEM_CALL(close, fd);
-    if (file < 0) {
+    plan.code_offset = reply->range_count * sizeof *plan.ranges + reply->patch_count * sizeof *plan.patches +
+                       reply->fixup_count * sizeof *plan.fixups;
+    long file = SYSTEM_CALL(mmap, 0, plan.code_offset, PROT_READ, MAP_PRIVATE | MAP_POPULATE, plan.fd);
+    if (file >= 0) {
+        plan.ranges = (const struct plan_range *)file;
+        plan.patches = (const struct probe_patch *)(plan.ranges + reply->range_count);
+        plan.fixups = (const struct probe_fixup *)(plan.patches + reply->patch_count);
+        apply_plan(&plan, module->l_addr);
+        SYSTEM_CALL(munmap, file, plan.code_offset);
+    } else {
         calls_shared->unplaced_modules++;
-        return;
     }
-    plan.ranges = (const struct plan_range *)file;
-    plan.patches = (const struct probe_patch *)(plan.ranges + plan.reply.range_count);
-    plan.fixups = (const struct probe_fixup *)(plan.patches + plan.reply.patch_count);
-    plan.code = (const u8 *)(plan.fixups + plan.reply.fixup_count);
-    apply_plan(&plan, module->l_addr);
-    SYSTEM_CALL(munmap, file, size);
+    SYSTEM_CALL(close, plan.fd);
 }
 
 static enum module_role role_of(const struct link_map *module)
 {
     if (!module->l_prev)
         return MODULE_IS_PROGRAM;
+    if (module->l_ld == _DYNAMIC)
+        return MODULE_IS_AGENT;
     return module->l_addr == _r_debug.r_ldbase ? MODULE_IS_LOADER : MODULE_IS_LIBRARY;
 }
 
@@ -178,9 +190,10 @@ void on_libraries_changed(void)
     int connection = channel_connect(&calls_channel);
     size_t index = 0;
     for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next, index++) {
-        bool may_be_wanted = index == 0 || calls_flags;
-        if (index >= known_modules && may_be_wanted && module->l_ld != _DYNAMIC && connection >= 0)
-            patch_module(connection, module, role_of(module));
+        enum module_role role = role_of(module);
+        if (index >= known_modules && connection >= 0 &&
+            (calls_flags || role == MODULE_IS_PROGRAM || role == MODULE_IS_AGENT))
+            patch_module(connection, module, role);
     }
     known_modules = index;
     if (connection >= 0)

@@ -25,18 +25,22 @@ struct cache {
     u64 count;
     u64 stolen;                /* What the thread's probes have cost so far, in ticks with TICK_FRACTION_BITS. */
     struct open_calls *frames; /* See timing.c. */
-    struct cache_entry entries[] __attribute__((aligned(CACHE_ENTRIES)));
+    /* For trampolines that count by themselves: the offsets in the shared block of edges that were lately counted. */
+    u32 recent[RECENT_MASK / sizeof(u32) + 1] __attribute__((aligned(CACHE_RECENT)));
+    struct cache_entry entries[];
 };
 
-_Static_assert(offsetof(struct cache, entries) == CACHE_ENTRIES && sizeof(struct cache_entry) == ENTRY_SIZE &&
-                   offsetof(struct cache_entry, site) == ENTRY_SITE &&
+_Static_assert(offsetof(struct cache, recent) == CACHE_RECENT && offsetof(struct shared_edge, tag) == EDGE_TAG &&
+                   offsetof(struct agent_header, recording) == 0 && offsetof(struct cache, entries) == CACHE_ENTRIES &&
+                   sizeof(struct cache_entry) == ENTRY_SIZE && offsetof(struct cache_entry, site) == ENTRY_SITE &&
                    offsetof(struct cache_entry, calls) == ENTRY_CALLS,
                "cache.h describes these");
 
 extern struct channel calls_channel;
 extern u32 calls_flags;
 extern struct shared_calls *calls_shared;
-extern const u32 *calls_step; /* What a call adds to its count: 1, or 0 while recording is paused. */
+extern const u32 *calls_recording; /* What a call adds to its count: 1, or 0 while recording is paused. */
+extern u8 *calls_block;
 extern __thread struct cache *calls_cache;
 extern __thread bool calls_in_agent; /* Calls are the agent's own. It is set only while signals are blocked. */
 
@@ -44,7 +48,7 @@ extern __thread bool calls_in_agent; /* Calls are the agent's own. It is set onl
 void probe_count(void), probe_time(void), probe_restore(void), probe_libraries(void);
 void probe_return(void);
 void probe_idle(void);        /* Returns at once. */
-void probe_calibration(void); /* Likewise, but as if it were patched with PROBE_TIME. */
+void probe_calibration(void); /* Likewise, but it is patched. */
 extern u8 stub_room[STUB_ROOM];
 
 /* What the probes call. `slot` holds the function's return address, and `sp` is the caller's stack pointer. */
@@ -71,6 +75,17 @@ const struct cache_entry *cache_add(u64 key, u64 site);
 bool timing_start(void);
 struct open_calls *timing_new_frames(void);
 u32 timing_stub(u64 site);
+
+/* Says what a timed call costs, and how much of that falls within the time that it measures. */
+void timing_set_cost(u64 whole, u64 inner);
+
+/* Measures what the probes cost, on probe_calibration(). */
+void calibrate(void);
+
+static inline u64 fine_ticks(void)
+{
+    return agent_read_ticks(true) << TICK_FRACTION_BITS;
+}
 
 /* Writes the return address of each stub at its number. */
 void timing_list_stubs(u64 *sites);

@@ -86,8 +86,8 @@ FUNCTION probe_count
         ccmp    x3, x17, 0, eq
         b.ne    2f
         ldr     x16, [x16, CACHE_ENTRIES + ENTRY_CALLS]
-        adrp    x0, calls_step
-        ldr     x0, [x0, :lo12:calls_step]
+        adrp    x0, calls_recording
+        ldr     x0, [x0, :lo12:calls_recording]
         ldr     w0, [x0]
         ldr     x1, [x16]
         add     x1, x1, x0
@@ -117,20 +117,12 @@ FUNCTION probe_return
         RESTORE
 END probe_return
 
-FUNCTION probe_idle
+.irp name, probe_idle, probe_calibration
+FUNCTION \name
+        nop
         ret
-END probe_idle
-
-FUNCTION probe_calibration
-        b       1f
-        .long   -1                      /* No function's number. */
-1:      mov     x17, x30
-        .cfi_register x30, x17
-        bl      probe_time
-        mov     x30, x17
-        .cfi_restore x30
-        ret
-END probe_calibration
+END \name
+.endr
 
 /* As in probes_x86_64.S: x30 = *((x30 & -32) + STUB_SITE) - 1. */
         .bss

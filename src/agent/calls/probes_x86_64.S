@@ -73,9 +73,13 @@ FUNCTION probe_count, 16
         cmp     %rcx, CACHE_ENTRIES + ENTRY_SITE(%rdx, %rax)
         jne     2f
         mov     CACHE_ENTRIES + ENTRY_CALLS(%rdx, %rax), %rax
-        mov     calls_step(%rip), %rcx
+        mov     calls_recording(%rip), %rcx
         mov     (%rcx), %ecx
         add     %rcx, (%rax)
+        mov     EDGE_TAG(%rax), %ecx
+        and     $RECENT_MASK, %ecx
+        sub     calls_block(%rip), %rax
+        mov     %eax, CACHE_RECENT(%rdx, %rcx)
         mov     -8(%rsp), %rax
         mov     -16(%rsp), %rcx
         mov     -24(%rsp), %rdx
@@ -102,23 +106,12 @@ FUNCTION probe_return, 8
         RESTORE 8
 END probe_return
 
-FUNCTION probe_idle, 8
+.irp name, probe_idle, probe_calibration
+FUNCTION \name, 8
+        .nops   5
         ret
-END probe_idle
-
-FUNCTION probe_calibration, 8
-        jmp     1f
-        .balign 16
-        .skip   12
-        .long   -1                      /* No function's number. */
-1:      call    *calibration_slot(%rip)
-        ret
-END probe_calibration
-
-        .section .data.rel.ro, "aw"
-        .balign 8
-calibration_slot:
-        .quad   probe_time
+END \name
+.endr
 
 /*
  * A stub has no frame, and libgcc tells frames apart by their CFA, except after a signal frame. So the stubs are marked

@@ -19,11 +19,13 @@ enum module_role {
     MODULE_IS_PROGRAM,
     MODULE_IS_LIBRARY,
     MODULE_IS_LOADER,
+    MODULE_IS_AGENT,
 };
 
 struct plan_request {
     u64 bias;
-    u64 loader_hook; /* For the loader: the runtime address of the function that it calls for debuggers. */
+    u64 hook; /* The one function to patch: in the loader, what it calls for debuggers; in the agent, for calibration.
+               */
     u32 role;
     char name[256]; /* The last part of the name by which it was loaded. */
 };
@@ -68,7 +70,7 @@ struct placement {
  * Number 0 of each is not used.
  */
 struct shared_edge {
-    u64 calls;
+    u64 calls, tag;
     u64 site; /* The return address. */
     u64 time; /* The timestamp of the first call. */
     u32 function, previous;
@@ -89,8 +91,9 @@ struct shared_call_thread {
 
 /* What a forked child inherits. */
 struct shared_code {
-    u64 idle_probe; /* The address of a function in the agent, with nothing on its stack yet. */
-    u64 stubs;      /* The address of stub 0. */
+    u64 idle_probe;    /* The address of a function in the agent, with nothing on its stack yet. */
+    u64 stubs;         /* The address of stub 0. */
+    u32 added_percent; /* How much of the time of a counted call of an empty function is due to counting it. */
     u32 placement_count;
     struct placement placements[PLACEMENT_LIMIT];
     u64 stub_sites[STUB_LIMIT]; /* The return address that each stub stands for. */

@@ -6,7 +6,8 @@
 struct channel calls_channel;
 u32 calls_flags;
 struct shared_calls *calls_shared;
-const u32 *calls_step = &(const u32){1};
+const u32 *calls_recording;
+u8 *calls_block;
 
 static void inherit(struct agent_header *child, struct agent_header *parent)
 {
@@ -30,10 +31,12 @@ __attribute__((constructor)) static void start(UNUSED int argc, UNUSED char **ar
     layout = calls_layout(calls_flags & CALLS_TIMED);
     if (!agent_start("calls", &layout, inherit))
         return;
+    calls_block = (u8 *)agent.header;
+    calls_recording = &agent.header->recording;
     calls_shared = agent_process_area(agent.header);
     calls_shared->code.idle_probe = (u64)probe_idle;
     if (calls_flags & CALLS_TIMED && !timing_start())
         calls_flags &= ~CALLS_TIMED;
-    calls_step = &agent.header->recording;
     on_libraries_changed();
+    calibrate();
 }

@@ -13,8 +13,6 @@ enum {
     FRAME_COUNT = 1 << 18, /* Calls that are 2 MB of stack apart share a place. */
     TAIL_CALL_LIMIT = 3,
     STUB_INDEX_SIZE = 2 * STUB_LIMIT,
-    CALIBRATION_ROUNDS = 15,
-    CALIBRATION_CALLS = 500,
 };
 
 /* A call, and the tail calls that it made: they all return at once. */
@@ -35,11 +33,6 @@ static u32 stub_count;
 
 /* The parts of a probe's cost that fall within the call that it times, and outside it. */
 static u64 inner_cost, outer_cost;
-
-static inline u64 fine_ticks(void)
-{
-    return agent_read_ticks(true) << TICK_FRACTION_BITS;
-}
 
 static inline u64 stub_address(u32 stub)
 {
@@ -169,7 +162,7 @@ static inline const struct cache_entry *count_call(u64 key, u64 site)
     const struct cache_entry *entry = cache_find(calls_cache, key, site);
     if (__builtin_expect(!entry->key, 0))
         entry = add_on_our_own_time(key, site);
-    if (!entry || !*calls_step)
+    if (!entry || !SHARED_READ(*calls_recording))
         return NULL;
     ++*entry->calls;
     return entry;
@@ -203,32 +196,10 @@ void on_restored_call(u64 key, u64 *slot, u64 sp)
     count_call(key, *slot);
 }
 
-/* The mean time of a call, as its caller sees it. */
-static u64 time_calls(void (*volatile function)(void))
+void timing_set_cost(u64 whole, u64 inner)
 {
-    u64 start = fine_ticks();
-    for (int call = 0; call < CALIBRATION_CALLS; call++)
-        function();
-    return (fine_ticks() - start) / CALIBRATION_CALLS;
-}
-
-/* Times an empty function through the real probes. The quickest round is the one that nothing interrupted. */
-static void calibrate(void)
-{
-    probe_calibration();
-    struct shared_timing *timing = &calls_shared->timings[1];
-    u64 plain = UINT64_MAX, probed = UINT64_MAX, inner = 0;
-    for (int round = 0; round < CALIBRATION_ROUNDS; round++) {
-        plain = min_u64(plain, time_calls(probe_idle));
-        timing->total = 0;
-        u64 mean = time_calls(probe_calibration);
-        if (mean < probed) {
-            probed = mean;
-            inner = (u64)timing->total / CALIBRATION_CALLS;
-        }
-    }
-    inner_cost = min_u64(inner, excess(probed, plain));
-    outer_cost = excess(probed, plain) - inner_cost;
+    inner_cost = min_u64(inner, whole);
+    outer_cost = whole - inner_cost;
 }
 
 bool timing_start(void)
@@ -239,6 +210,5 @@ bool timing_start(void)
         return false;
     stubs = (u8 *)start;
     calls_shared->code.stubs = start;
-    calibrate();
     return true;
 }

@@ -15,6 +15,7 @@ struct calls {
     struct agent_client client;
     struct agent_channel *channel;
     u64 first_ticks, first_timestamp;
+    u32 added_percent; /* Of a sample, carried over to the next. */
 };
 
 static const struct shared_calls *shared_of(const struct agent_process *process)
@@ -157,6 +158,18 @@ static bool find_step(const struct calls *calls, const struct shared_code *code,
     return false;
 }
 
+/*
+ * Most samples in a count are time that the call would have taken anyway, since the CPU overlaps the two. So only the
+ * part that the agent measured counting to add is the probes'.
+ */
+static bool is_added_time(struct calls *calls, const struct shared_code *code)
+{
+    calls->added_percent += (u32)min_u64(SHARED_READ(code->added_percent), 100);
+    bool is_added = calls->added_percent >= 100;
+    calls->added_percent %= 100;
+    return is_added;
+}
+
 static u32 divert(void *self, u32 process, UNUSED u64 time, struct registers *registers)
 {
     struct calls *calls = self;
@@ -169,7 +182,8 @@ static u32 divert(void *self, u32 process, UNUSED u64 time, struct registers *re
     struct probe_step step;
     if (!code || !find_step(calls, code, registers->pc, &step))
         return 0;
-    registers->pc = step.kind == STEP_DISPLACED ? step.original : SHARED_READ(code->idle_probe);
+    bool is_programs = step.kind == STEP_DISPLACED || (step.kind == STEP_COUNT && !is_added_time(calls, code));
+    registers->pc = is_programs ? step.original : SHARED_READ(code->idle_probe);
     if (step.kind == STEP_PROBE_LINK_IN_17)
         registers->value[arch_facts(ARCH_NATIVE)->link] = registers->value[17];
     return 0;
@@ -266,12 +280,13 @@ static void measure_ticks(struct calls *calls)
 static void drain(void *self, u64 known)
 {
     struct calls *calls = self;
-    struct plan_request request;
-    if (calls->channel)
-        agent_channel_serve(calls->channel, (struct iovec){&request, sizeof request}, answer, calls);
     measure_ticks(calls);
     calls->context.known = known;
     agents_drain(calls->context.agents, known);
+    /* Last, so that a new process knows of a pause before it goes on. */
+    struct plan_request request;
+    if (calls->channel)
+        agent_channel_serve(calls->channel, (struct iovec){&request, sizeof request}, answer, calls);
 }
 
 static void flush(void *self)

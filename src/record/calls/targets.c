@@ -166,7 +166,9 @@ static void choose_probes(struct call_targets *targets, struct target *target, c
             target->frames[function - target->module.functions.items] = NOT_COUNTED;
     }
     if (request->role == MODULE_IS_LOADER)
-        set_probe(target, request->loader_hook - request->bias, PROBE_LIBRARIES);
+        set_probe(target, request->hook - request->bias, PROBE_LIBRARIES);
+    else if (request->role == MODULE_IS_AGENT)
+        set_probe(target, request->hook - request->bias, timed ? PROBE_TIME : PROBE_COUNT);
     else if (timed)
         binary_each_function(target->binary, restore_if_loader_request, target);
 }
@@ -242,6 +244,8 @@ struct module_search {
 /* Modules that are patched for the agent's own needs. */
 static bool is_needed(const struct call_targets *targets, const struct plan_request *request)
 {
+    if (request->role == MODULE_IS_AGENT)
+        return true;
     if (request->role == MODULE_IS_LOADER)
         return targets->choices.count;
     return targets->recording->options->timed &&
@@ -257,10 +261,11 @@ static void consider_mapping(void *context, const struct raw_event *event)
     if (search->done || file.start < request->bias || !*file.path)
         return;
     search->done = true;
-    if (*file.path != '/' || strncmp(basename(file.path), "libspent-", strlen("libspent-")) == 0)
+    if (*file.path != '/')
         return;
     /* The loader runs before a thread has its storage, and so cannot be probed. */
-    search->chosen = request->role != MODULE_IS_LOADER && is_chosen(search->targets, file.path, request);
+    bool is_ours = strncmp(basename(file.path), "libspent-", strlen("libspent-")) == 0;
+    search->chosen = request->role != MODULE_IS_LOADER && !is_ours && is_chosen(search->targets, file.path, request);
     if (!search->chosen && !is_needed(search->targets, request))
         return;
     AUTO(free) char *root = text_format("/proc/%u/root", search->pid);

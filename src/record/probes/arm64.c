@@ -8,7 +8,7 @@ enum {
     WORD = 4,
     X16 = 16,
     ZERO_REGISTER = 31,
-    THUNKS = PROBE_KIND_COUNT * sizeof(u64), /* The offset of the jumps to the probes. */
+    THUNKS = sizeof(struct probe_addresses), /* The offset of the jumps to the probes. */
     THUNK_SIZE = 2 * WORD,
 };
 
@@ -134,7 +134,8 @@ static enum skip_reason build(struct planner *planner, const struct probe_functi
     if (function->start % WORD)
         return SKIP_CANNOT_MOVE;
 
-    planner_start_trampoline(planner, function, 0);
+    planner_align(planner, 16 - WORD, 0);
+    emit(planner, patch->number);
     patch->address = function->start + offset;
     patch->size = WORD;
     patch->fixup_kind = FIXUP_ARM64_BRANCH;

@@ -67,17 +67,10 @@ void planner_see_branch(struct planner *planner, u64 from, u64 to, enum branch_k
         function->skipped = reason;
 }
 
-static u32 number_of(const struct planner *planner, const struct probe_function *function)
+void planner_align(struct planner *planner, u32 remainder, u8 padding)
 {
-    return planner->first_number + (u32)(function - planner->module->functions.items);
-}
-
-void planner_start_trampoline(struct planner *planner, const struct probe_function *function, u8 padding)
-{
-    u32 number = number_of(planner, function);
-    while ((planner_offset(planner) + sizeof number) % TRAMPOLINE_ALIGNMENT)
+    while (planner_offset(planner) % TRAMPOLINE_ALIGNMENT != remainder)
         planner_emit(planner, &padding, 1);
-    planner_emit(planner, &number, sizeof number);
 }
 
 void planner_step(struct planner *planner, enum step_kind kind, u64 original)
@@ -124,7 +117,7 @@ static void plan_function(struct planner *planner, const struct probe_machine *m
         code.size = min_u64(code.size, function[1].start - function->start);
 
     struct probe_plan *plan = planner->plan, before = *plan;
-    struct probe_patch patch = {.number = number_of(planner, function)};
+    struct probe_patch patch = {.number = planner->first_number + (u32)(function - planner->module->functions.items)};
     function->skipped = machine->build(planner, function, code, &patch);
     if (function->skipped) {
         plan->code.count = before.code.count;
@@ -159,7 +152,7 @@ void probe_plan_make(struct probe_plan *plan, struct probe_module *module, u32 f
     struct planner planner = {.plan = plan, .module = module, .first_number = first_number};
     find_text(&planner);
 
-    vec_resize(&plan->code, PROBE_KIND_COUNT * sizeof(u64));
+    vec_resize(&plan->code, sizeof(struct probe_addresses));
     if (machine->begin)
         machine->begin(&planner);
     vec_each (function, &module->functions)

@@ -2,8 +2,8 @@
  * Decides how to probe a module's functions: which entries can be patched, and with what trampolines. Nothing here
  * touches a file or a process. Addresses are ELF addresses, and the trampolines are assembled as if they lay at 0.
  *
- * A trampoline calls a probe, runs the instructions that the patch displaced, and jumps back. It never puts its own
- * address on the stack of the program's code, so exceptions and backtraces need not know of it.
+ * A trampoline counts the call or calls a probe, runs the instructions that the patch displaced, and jumps back. It
+ * never puts its own address on the stack of the program's code, so exceptions and backtraces need not know of it.
  */
 #pragma once
 
@@ -33,6 +33,7 @@ struct probe_module {
 
 enum step_kind {
     STEP_DISPLACED,       /* The program's own instruction. */
+    STEP_COUNT,           /* Ours, at the function's entry. The CPU runs it alongside the program's own instructions. */
     STEP_PROBE,           /* Ours, with the return address where a call leaves it. */
     STEP_PROBE_LINK_IN_17 /* Ours, with the return address in x17. */
 };

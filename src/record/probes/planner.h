@@ -58,8 +58,8 @@ static inline void planner_emit(struct planner *planner, const void *bytes, size
     vec_append(&planner->plan->code, bytes, size);
 }
 
-/* Pads the code, and emits the function's number, so that a trampoline can start. */
-void planner_start_trampoline(struct planner *planner, const struct probe_function *function, u8 padding);
+/* Pads the code up to this many bytes past a multiple of 16. */
+void planner_align(struct planner *planner, u32 remainder, u8 padding);
 
 /* Says what the code from here on stands for. */
 void planner_step(struct planner *planner, enum step_kind kind, u64 original);

@@ -1,71 +1,5 @@
 /* Trampolines for x86-64. The patch is a five-byte jump, which follows the function's endbr64 if it has one. */
-#include <Zydis/Zydis.h>
-
-#include "record/probes/planner.h"
-
-enum {
-    JUMP_SIZE = 5,
-    OPCODE_CALL = 0xe8,
-    OPCODE_JUMP = 0xe9,
-    OPCODE_SHORT_JUMP = 0xeb,
-    OPCODE_LEA = 0x8d,
-    OPCODE_ESCAPE = 0x0f,
-    OPCODE_INT3 = 0xcc,
-};
-
-struct decoded {
-    u64 address, end;
-    const u8 *bytes;
-    ZydisDecodedInstruction zydis;
-};
-
-/* Decodes the instruction at an offset in `code`, which starts at the address `start`. */
-static bool decode(struct bytes code, u64 start, u64 offset, struct decoded *instruction)
-{
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (offset >= code.size || !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code.data + offset,
-                                                                           code.size - offset, &instruction->zydis)))
-        return false;
-    instruction->bytes = code.data + offset;
-    instruction->address = start + offset;
-    instruction->end = instruction->address + instruction->zydis.length;
-    return true;
-}
-
-static bool is_direct_branch(const struct decoded *instruction)
-{
-    return instruction->zydis.raw.imm[0].is_relative;
-}
-
-static u64 branch_target(const struct decoded *instruction)
-{
-    return instruction->end + (u64)instruction->zydis.raw.imm[0].value.s;
-}
-
-static bool is_rip_relative(const struct decoded *instruction)
-{
-    const ZydisDecodedInstruction *decoded = &instruction->zydis;
-    return decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded->raw.modrm.mod == 0 && decoded->raw.modrm.rm == 5;
-}
-
-static u64 operand_address(const struct decoded *instruction)
-{
-    return instruction->end + (u64)instruction->zydis.raw.disp.value;
-}
-
-static bool is(const struct decoded *instruction, ZydisMnemonic mnemonic)
-{
-    return instruction->zydis.mnemonic == mnemonic;
-}
-
-static bool never_falls_through(const struct decoded *instruction)
-{
-    return is(instruction, ZYDIS_MNEMONIC_RET) || is(instruction, ZYDIS_MNEMONIC_JMP) ||
-           is(instruction, ZYDIS_MNEMONIC_UD2);
-}
-
-/* Emitting */
+#include "record/probes/x86_64_decode.h"
 
 #define EMIT(planner, ...) planner_emit(planner, (const u8[]){__VA_ARGS__}, sizeof((const u8[]){__VA_ARGS__}))
 
@@ -134,6 +68,22 @@ static bool emit_call(struct planner *planner, const struct decoded *call)
     return true;
 }
 
+/*
+ * Better still, a call that starts at the patch's last byte leaves room for `call *-8(%rsp)` to end where it did. That
+ * suits the commonest case, a call after `sub $8, %rsp`.
+ */
+static void emit_call_in_place(struct planner *planner, const struct decoded *call, struct probe_patch *patch)
+{
+    EMIT(planner, 0x48, 0x89, 0x44, 0x24, 0xf0); /* mov %rax, -16(%rsp) */
+    EMIT(planner, 0x48, OPCODE_LEA, 0x05);       /* lea TARGET(%rip), %rax */
+    emit_module_distance(planner, branch_target(call));
+    EMIT(planner, 0x48, 0x89, 0x44, 0x24, 0xf8); /* mov %rax, -8(%rsp) */
+    EMIT(planner, 0x48, 0x8b, 0x44, 0x24, 0xf0); /* mov -16(%rsp), %rax */
+    emit_jump(planner, patch->address + JUMP_SIZE);
+    memcpy(patch->after + JUMP_SIZE, (const u8[]){0xff, 0x54, 0x24, 0xf8}, PATCH_SIZE_LIMIT - JUMP_SIZE);
+    patch->size = PATCH_SIZE_LIMIT;
+}
+
 static bool emit_branch(struct planner *planner, const struct decoded *branch)
 {
     u8 opcode = branch->zydis.opcode;
@@ -147,14 +97,19 @@ static bool emit_branch(struct planner *planner, const struct decoded *branch)
     return true;
 }
 
-static bool emit_displaced(struct planner *planner, const struct decoded *instruction, u64 patch_end)
+static bool emit_displaced(struct planner *planner, const struct decoded *instruction, struct probe_patch *patch)
 {
     planner_step(planner, STEP_DISPLACED, instruction->address);
     if (is(instruction, ZYDIS_MNEMONIC_INT3) ||
         (is_rip_relative(instruction) && instruction->zydis.address_width != 64))
         return false;
+    if (is(instruction, ZYDIS_MNEMONIC_CALL) && is_direct_branch(instruction) &&
+        instruction->end == patch->address + PATCH_SIZE_LIMIT) {
+        emit_call_in_place(planner, instruction, patch);
+        return true;
+    }
     if (is(instruction, ZYDIS_MNEMONIC_CALL))
-        return instruction->end >= patch_end && emit_call(planner, instruction);
+        return instruction->end >= patch->address + JUMP_SIZE && emit_call(planner, instruction);
     if (is_direct_branch(instruction))
         return emit_branch(planner, instruction);
     emit_copy(planner, instruction);
@@ -171,33 +126,16 @@ static bool is_padding(struct bytes code, u64 from, u64 to)
     return true;
 }
 
-static enum skip_reason build(struct planner *planner, const struct probe_function *function, struct bytes code,
-                              struct probe_patch *patch)
+/* Emits the instructions that the patch covers, and the jump back. */
+static enum skip_reason emit_body(struct planner *planner, const struct probe_function *function, struct bytes code,
+                                  struct probe_patch *patch)
 {
-    static const u8 endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
-    u64 start = function->start;
-    u64 offset = code.size >= sizeof endbr64 && !memcmp(code.data, endbr64, sizeof endbr64) ? sizeof endbr64 : 0;
-    u64 end = offset + JUMP_SIZE;
-    if (code.size < end)
-        return SKIP_TOO_SHORT;
-
-    planner_start_trampoline(planner, function, OPCODE_INT3);
-    patch->address = start + offset;
-    patch->size = JUMP_SIZE;
-    patch->fixup_kind = FIXUP_X86_64_RELATIVE;
-    patch->after[0] = OPCODE_JUMP;
-    u32 distance = planner_offset(planner) - (u32)(start + end);
-    memcpy(patch->after + 1, &distance, sizeof distance);
-
-    planner_step(planner, STEP_PROBE, start);
-    EMIT(planner, 0xff, 0x15); /* call *PROBE(%rip) */
-    emit_distance(planner, function->probe * sizeof(u64));
-
+    u64 start = function->start, offset = patch->address - start, end = offset + JUMP_SIZE;
     struct decoded instruction;
     do {
         if (offset >= function->size)
             return SKIP_TOO_SHORT;
-        if (!decode(code, start, offset, &instruction) || !emit_displaced(planner, &instruction, start + end))
+        if (!decode(code, start, offset, &instruction) || !emit_displaced(planner, &instruction, patch))
             return SKIP_CANNOT_MOVE;
         planner_watch(planner, instruction.address);
         offset = instruction.end - start;
@@ -214,133 +152,89 @@ static enum skip_reason build(struct planner *planner, const struct probe_functi
     return SKIP_NONE;
 }
 
+static void emit_probe_call(struct planner *planner, const struct probe_function *function, u32 number)
+{
+    EMIT(planner, 0xa9); /* test $NUMBER, %eax */
+    planner_emit(planner, &number, sizeof number);
+    EMIT(planner, 0xff, 0x15); /* call *PROBE(%rip) */
+    emit_distance(planner, offsetof(struct probe_addresses, probes) + function->probe * sizeof(u64));
+}
+
+static void emit_restore(struct planner *planner)
+{
+    EMIT(planner, 0x48, 0x8b, 0x44, 0x24, 0xf8); /* mov -8(%rsp), %rax */
+    EMIT(planner, 0x48, 0x8b, 0x4c, 0x24, 0xf0); /* mov -16(%rsp), %rcx */
+}
+
 /*
- * Finding branches. Decoding a large program takes seconds, so every byte is first read as if an instruction started
- * there. That misses nothing, and only the functions in which it finds something are then decoded.
+ * Counts an edge that the thread's cache has seen lately, with no taken branch: those, not instructions, are what a
+ * small function's time is made of. Returns the offset just after the short jump that it takes for any other edge.
  */
-
-struct search {
-    struct planner *planner;
-    const struct probe_function *decoded; /* The last one. */
-    bool jumps_indirectly;                /* Of `decoded`. */
-};
-
-static i64 read_i32(const u8 *bytes)
+static u32 emit_count(struct planner *planner, u32 number)
 {
-    i32 value;
-    memcpy(&value, bytes, sizeof value);
-    return value;
+    u64 tag = function_tag(number);
+    EMIT(planner, 0x48, 0x89, 0x44, 0x24, 0xf8); /* mov %rax, -8(%rsp) */
+    EMIT(planner, 0x48, 0x89, 0x4c, 0x24, 0xf0); /* mov %rcx, -16(%rsp) */
+    EMIT(planner, 0x48, 0xb9);                   /* movabs $TAG, %rcx */
+    planner_emit(planner, &tag, sizeof tag);
+    EMIT(planner, 0x48, 0x03, 0x0c, 0x24);                           /* add (%rsp), %rcx */
+    EMIT(planner, 0x89, 0xc8);                                       /* mov %ecx, %eax */
+    EMIT(planner, 0x25, RECENT_MASK & 0xff, RECENT_MASK >> 8, 0, 0); /* and $RECENT_MASK, %eax */
+    EMIT(planner, 0x64, 0x48, 0x03, 0x04, 0x25, 0, 0, 0, 0);         /* add %fs:CACHE, %rax */
+    vec_push(&planner->plan->fixups, {planner_offset(planner) - 4, FIXUP_X86_64_CACHE});
+    EMIT(planner, 0x8b, 0x40, CACHE_RECENT); /* mov CACHE_RECENT(%rax), %eax */
+    EMIT(planner, 0x48, 0x03, 0x05);         /* add BLOCK(%rip), %rax */
+    emit_distance(planner, offsetof(struct probe_addresses, block));
+    EMIT(planner, 0x48, 0x39, 0x48, EDGE_TAG); /* cmp %rcx, EDGE_TAG(%rax) */
+    EMIT(planner, 0x75, 0);                    /* jne */
+    u32 after_jump = planner_offset(planner);
+    EMIT(planner, 0x48, 0x8b, 0x0d); /* mov BLOCK(%rip), %rcx */
+    emit_distance(planner, offsetof(struct probe_addresses, block));
+    EMIT(planner, 0x8b, 0x09);       /* mov (%rcx), %ecx */
+    EMIT(planner, 0x48, 0x01, 0x08); /* add %rcx, (%rax) */
+    emit_restore(planner);
+    return after_jump;
 }
 
-static enum branch_kind kind_of(const struct decoded *branch)
+/* The body is at most 60 bytes, so short jumps reach. */
+static enum skip_reason emit_counting_trampoline(struct planner *planner, const struct probe_function *function,
+                                                 struct bytes code, struct probe_patch *patch)
 {
-    if (is(branch, ZYDIS_MNEMONIC_CALL))
-        return BRANCH_CALL;
-    return is(branch, ZYDIS_MNEMONIC_JMP) ? BRANCH_JUMP : BRANCH_CONDITIONAL;
+    planner_step(planner, STEP_COUNT, function->start);
+    u32 after_jump = emit_count(planner, patch->number), body = planner_offset(planner);
+    enum skip_reason reason = emit_body(planner, function, code, patch);
+    planner->plan->code.items[after_jump - 1] = (u8)(planner_offset(planner) - after_jump);
+    planner_step(planner, STEP_PROBE, function->start);
+    emit_restore(planner);
+    emit_probe_call(planner, function, patch->number);
+    u8 back = (u8)(body - (planner_offset(planner) + 2));
+    EMIT(planner, OPCODE_SHORT_JUMP, back);
+    return reason;
 }
 
-/* Reports the function's direct branches. Returns false if some of it is not instructions. */
-static bool decode_function(struct search *search, const struct probe_function *function)
+static enum skip_reason build(struct planner *planner, const struct probe_function *function, struct bytes code,
+                              struct probe_patch *patch)
 {
-    if (search->decoded == function)
-        return true;
-    search->jumps_indirectly = false;
-    struct bytes code = planner_bytes(search->planner, function->start);
-    struct decoded instruction;
-    for (u64 offset = 0; offset < function->size; offset += instruction.zydis.length) {
-        if (!decode(code, function->start, offset, &instruction))
-            return search->decoded = NULL, false;
-        if (is_direct_branch(&instruction))
-            planner_see_branch(search->planner, instruction.address, branch_target(&instruction),
-                               kind_of(&instruction));
-        else if (is(&instruction, ZYDIS_MNEMONIC_JMP) && !is_rip_relative(&instruction))
-            search->jumps_indirectly = true;
-    }
-    search->decoded = function;
-    return true;
-}
+    static const u8 endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    u64 offset = code.size >= sizeof endbr64 && !memcmp(code.data, endbr64, sizeof endbr64) ? sizeof endbr64 : 0;
+    if (code.size < offset + JUMP_SIZE)
+        return SKIP_TOO_SHORT;
 
-static inline void suspect_branch(struct search *search, u64 from, u64 to, enum branch_kind kind)
-{
-    if (!planner_is_watched(search->planner, to) || !planner_minds_branch(search->planner, from, to, kind))
-        return;
-    const struct probe_function *function = planner_function(search->planner, from);
-    if (!function || !decode_function(search, function))
-        planner_see_branch(search->planner, from, to, kind);
-}
+    planner_align(planner, 0, OPCODE_INT3);
+    patch->address = function->start + offset;
+    patch->size = JUMP_SIZE;
+    patch->fixup_offset = 1;
+    patch->fixup_kind = FIXUP_X86_64_RELATIVE;
+    patch->after[0] = OPCODE_JUMP;
+    u32 distance = planner_offset(planner) - (u32)(patch->address + JUMP_SIZE);
+    memcpy(patch->after + patch->fixup_offset, &distance, sizeof distance);
 
-/* Something holds this address. If it lies within a patch, the function may jump there through a register. */
-static void suspect_label(struct search *search, u64 label)
-{
-    if (!planner_is_watched(search->planner, label))
-        return;
-    const struct probe_function *function = planner_function(search->planner, label);
-    if (function && label != function->start && !function->skipped &&
-        (!decode_function(search, function) || search->jumps_indirectly))
-        planner_see_branch(search->planner, label, label, BRANCH_JUMP);
-}
-
-/* The instruction at `from` takes an address, which may be that of a label or of a table of distances to labels. */
-static void suspect_address(struct search *search, u64 from, u64 address)
-{
-    suspect_label(search, address);
-    struct bytes table = planner_bytes(search->planner, address);
-    if (table.size < 4 ||
-        address + (u64)read_i32(table.data) - search->planner->text_start >= search->planner->text_size)
-        return;
-    const struct probe_function *function = planner_function(search->planner, from);
-    for (size_t at = 0; function && at + 4 <= table.size; at += 4) {
-        u64 label = address + (u64)read_i32(table.data + at);
-        if (label - search->planner->text_start >= search->planner->text_size || at > function->size * 64)
-            break;
-        if (label - function->start < function->size)
-            suspect_label(search, label);
-    }
-}
-
-static void search_code(struct search *search, const struct probe_segment *segment)
-{
-    enum {
-        OTHER,
-        SHORT,
-        NEAR,
-        ESCAPE,
-        LEA
-    };
-    static const u8 shapes[256] = {
-        [0x70 ... 0x7f] = SHORT, [0xe0 ... 0xe3] = SHORT,  [OPCODE_SHORT_JUMP] = SHORT, [OPCODE_CALL] = NEAR,
-        [OPCODE_JUMP] = NEAR,    [OPCODE_ESCAPE] = ESCAPE, [OPCODE_LEA] = LEA};
-    for (size_t at = 0; at < segment->bytes.size; at++) {
-        const u8 *bytes = segment->bytes.data + at;
-        u8 shape = shapes[*bytes];
-        if (shape == OTHER)
-            continue;
-        u64 from = segment->address + at, left = segment->bytes.size - at;
-        if (shape == SHORT && left >= 2)
-            suspect_branch(search, from, from + 2 + (u64)(int8_t)bytes[1],
-                           *bytes == OPCODE_SHORT_JUMP ? BRANCH_JUMP : BRANCH_CONDITIONAL);
-        else if (shape == NEAR && left >= 5)
-            suspect_branch(search, from, from + 5 + (u64)read_i32(bytes + 1),
-                           *bytes == OPCODE_CALL ? BRANCH_CALL : BRANCH_JUMP);
-        else if (shape == ESCAPE && left >= 6 && bytes[1] >> 4 == 8)
-            suspect_branch(search, from, from + 6 + (u64)read_i32(bytes + 2), BRANCH_CONDITIONAL);
-        else if (shape == LEA && left >= 6 && (bytes[1] & 0xc7) == 0x05)
-            suspect_address(search, from, from + 6 + (u64)read_i32(bytes + 2));
-    }
-}
-
-static void find_branches(struct planner *planner, const struct probe_segment *segment)
-{
-    struct search search = {.planner = planner};
-    if (segment->executable)
-        search_code(&search, segment);
-    /* Tables of whole addresses, and the relocations that fill them in. */
-    for (size_t at = -segment->address % sizeof(u64); at + sizeof(u64) <= segment->bytes.size; at += sizeof(u64)) {
-        u64 word;
-        memcpy(&word, segment->bytes.data + at, sizeof word);
-        suspect_label(&search, word);
-    }
+    if (function->probe == PROBE_COUNT)
+        return emit_counting_trampoline(planner, function, code, patch);
+    planner_step(planner, STEP_PROBE, function->start);
+    emit_probe_call(planner, function, patch->number);
+    return emit_body(planner, function, code, patch);
 }
 
 const struct probe_machine probe_machine_x86_64 = {
-    .reach = INT32_MAX - 4096, .build = build, .find_branches = find_branches};
+    .reach = INT32_MAX - 4096, .build = build, .find_branches = x86_64_find_branches};
