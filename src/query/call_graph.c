@@ -35,7 +35,9 @@ struct call_graph *call_graph_new(const struct selection *selection)
         if (!selection->threads[edge->thread])
             continue;
         struct callee callee = call_graph_callee(graph, edge->callee);
-        map_at(&graph->callees, callee)->calls += edge->calls;
+        struct callee_counts *counts = map_at(&graph->callees, callee);
+        counts->calls += edge->calls;
+        counts->frame = edge->callee;
         *map_at(&graph->edges, {frame_function(profile, edge->site, true), callee}) += edge->calls;
         *map_at(&graph->inline_edges, {frame_function(profile, edge->site, false), callee}) += edge->calls;
         if (callee.part)

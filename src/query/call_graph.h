@@ -27,6 +27,7 @@ struct callee {
 
 struct callee_counts {
     u64 calls;
+    u32 frame;   /* Of its entry, or of one of its clones'. */
     u32 skipped; /* enum skip_reason, if any of its code could not be patched. */
 };
 

@@ -275,6 +275,7 @@ struct table *query_calls(const struct call_graph *graph)
         ADD_COLUMNS(table, {"timed_calls", COLUMN_COUNT, NULL, false}, {"mean_s", COLUMN_SECONDS, "Mean", false},
                     {"min_s", COLUMN_SECONDS, "Min", false}, {"p99_s", COLUMN_SECONDS, "p99", false},
                     {"max_s", COLUMN_SECONDS, "Max", false});
+    ADD_COLUMNS(table, {"address", COLUMN_ADDRESS, NULL, false});
     u64 untimed = 0;
     vec_each (line, &lines) {
         add_function(table, graph, line->name, line->key.callee.function);
@@ -283,6 +284,8 @@ struct table *query_calls(const struct call_graph *graph)
         const struct measured_time *time = map_find(&measured, line->key.callee);
         if (timed)
             add_measured(table, graph, time);
+        u32 entry = map_find(&graph->callees, line->key.callee)->frame;
+        table_add_integer(table, (i64)graph->selection->profile->frames.items[entry].address);
         untimed += excess(line->calls, call_graph_mean(graph, time ? time->calls : 0));
     }
     note_coverage(table, graph, times);

@@ -9,7 +9,7 @@ MUST_USE struct error *call_graph_require(const struct selection *selection, str
 
 /*
  * function, module, calls, self_s, total_s, per_call_s; and if calls were timed, timed_calls, mean_s, min_s, p99_s and
- * max_s. The most called is first. Functions that were skipped have no row.
+ * max_s; then address. The most called is first. Functions that were skipped have no row.
  */
 struct table *query_calls(const struct call_graph *graph);
 

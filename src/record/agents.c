@@ -226,8 +226,6 @@ static void attach(struct agents *agents, const struct agent_arrival *arrival, u
     program->namespaced = arrival->greeting.pid != arrival->pid;
     if (program->namespaced)
         *map_at(&program->outer_tids, arrival->greeting.pid) = arrival->pid;
-    if (arrival->header && agents->paused)
-        SHARED_WRITE(arrival->header->recording, false);
     if (arrival->header && agents->client->attach)
         agents->client->attach(agents->context, &program->shared);
 }
@@ -237,6 +235,8 @@ static void attach_arrivals(struct agents *agents, u64 known)
     agent_listener_receive(&agents->listener, agent_block_size(agents->client->layout), &agents->arrivals);
     size_t kept = 0;
     vec_each (arrival, &agents->arrivals) {
+        if (arrival->header && agents->paused)
+            SHARED_WRITE(arrival->header->recording, false);
         u64 time = agents_timestamp(agents, arrival->greeting.ticks);
         if (time <= known)
             attach(agents, arrival, time);
@@ -354,6 +354,9 @@ void agents_drain(struct agents *agents, u64 known)
 void agents_pause(struct agents *agents, bool paused)
 {
     agents->paused = paused;
+    vec_each (arrival, &agents->arrivals)
+        if (arrival->header)
+            SHARED_WRITE(arrival->header->recording, !paused);
     vec_each (program, &agents->programs)
         if ((*program)->shared.header)
             SHARED_WRITE((*program)->shared.header->recording, !paused);
