@@ -107,11 +107,10 @@ def test_jumps_signals_cancellation_fibers_and_tail_calls(spent, program, option
         assert [table.one(function=name)["timed_calls"] for name in ("ping", "yield")] == [50001, 10]
 
 
-@MODES
 @pytest.mark.guest("arm64")
-@pytest.mark.parametrize("flags", [[], ["-static-libstdc++", "-static-libgcc"]])
-def test_exceptions(spent, program, mode, flags):
-    recording = spent.record(program("throwing", *flags), options=[mode])
+@pytest.mark.parametrize("options", [["--calls"], ["--timed"], ["--timed", "--calls=*"]])
+def test_exceptions(spent, program, options):
+    recording = spent.record(program("throwing", "-s"), options=options)
     assert recording.result.stdout == "sum 1960 thrown 819 matched 159 destroyed 6035\n"
 
 
@@ -187,21 +186,17 @@ def test_bad_requests_are_refused(spent, program):
 
 
 def callgrind_counts(path, module):
-    """Calls by the ELF address of the callee, in the module whose path holds `module`."""
-    calls = collections.Counter()
-    present = called = None
+    """How often each instruction of a module ran. Without symbols, callgrind takes a tail call for a mere jump."""
+    runs = collections.Counter()
+    inside, previous = False, ""
     for line in path.read_text().splitlines():
-        key, _, value = line.partition("=")
-        if key == "ob":
-            present = value
-        elif key == "cob":
-            called = value
-        elif key == "calls":
-            count, address = value.split()[:2]
-            if module in (called or present):
-                calls[int(address, 16)] += int(count)
-            called = None
-    return calls
+        if line.startswith("ob="):
+            inside = module in line
+        elif inside and line.startswith("0x") and not previous.startswith("calls="):
+            address, _, count = line.split()
+            runs[int(address, 16)] += int(count)
+        previous = line
+    return runs
 
 
 @pytest.mark.parametrize("name", ["interpreter", "compressor", "throwing"])

@@ -132,6 +132,31 @@ static void nameless_cold_parts_are_not_functions(UNUSED void **state)
     module_free(&sample);
 }
 
+static bool is_timed(enum arch arch, struct bytes code)
+{
+    struct sample_module sample;
+    module_start(&sample, arch);
+    module_add(&sample, 0, code);
+    sample.module.functions.items[0].probe = PROBE_TIME;
+    probe_plan_make(&sample.plan, &sample.module, FIRST_NUMBER);
+    bool timed = sample.module.functions.items[0].probe == PROBE_TIME;
+    module_free(&sample);
+    return timed;
+}
+
+static void functions_that_read_their_return_address_are_not_timed(UNUSED void **state)
+{
+    assert_false(is_timed(ARCH_X86_64, BYTES(0x48, 0x8b, 0x04, 0x24, 0xc3))); /* mov (%rsp), %rax */
+    /* push %rbx; sub $16, %rsp; mov N(%rsp), %r8 */
+    assert_false(is_timed(ARCH_X86_64, BYTES(0x53, 0x48, 0x83, 0xec, 0x10, 0x4c, 0x8b, 0x44, 0x24, 24, 0xc3)));
+    assert_true(is_timed(ARCH_X86_64, BYTES(0x53, 0x48, 0x83, 0xec, 0x10, 0x4c, 0x8b, 0x44, 0x24, 32, 0xc3)));
+    /* push %rbp; mov %rsp, %rbp; mov N(%rbp), %rdx */
+    assert_false(is_timed(ARCH_X86_64, BYTES(0x55, 0x48, 0x89, 0xe5, 0x48, 0x8b, 0x55, 8, 0xc3)));
+    assert_true(is_timed(ARCH_X86_64, BYTES(0x55, 0x48, 0x89, 0xe5, 0x48, 0x8b, 0x55, 16, 0xc3)));
+    assert_false(is_timed(ARCH_ARM64, WORDS(0xaa1e03e3, RET))); /* mov x3, x30 */
+    assert_true(is_timed(ARCH_ARM64, WORDS(NOP, RET)));
+}
+
 static void arm64_verdicts(UNUSED void **state)
 {
     assert_int_equal(ARM(RET), SKIP_NONE);
@@ -293,6 +318,7 @@ int main(void)
         cmocka_unit_test(x86_jump_tables_into_the_patch),
         cmocka_unit_test(x86_immovable_instructions),
         cmocka_unit_test(nameless_cold_parts_are_not_functions),
+        cmocka_unit_test(functions_that_read_their_return_address_are_not_timed),
         cmocka_unit_test(arm64_verdicts),
         cmocka_unit_test(arm64_moves),
 #if defined(__x86_64__)

@@ -64,6 +64,23 @@ static void adopt(struct counter_list *list, u32 latest, const u32 *links, size_
     list->latest = (u32)max_u64(list->latest, latest);
 }
 
+/* The `basic` source looks at mappings only when it samples, so a brief program's own plans may have to say. */
+static u32 site_frame(const struct reading *reading, u64 time, u64 address)
+{
+    const struct count_context *context = reading->context;
+    const struct shared_code *code = &reading->shared->code;
+    u64 elf_address;
+    if (!recorder_binary(context->recorder, reading->process, time, address, &elf_address)) {
+        for (u64 i = min_u64(SHARED_READ(code->placement_count), PLACEMENT_LIMIT); i-- > 0;) {
+            struct placement placement = code->placements[i];
+            const struct call_target *target = call_targets_find(context->targets, placement.plan);
+            if (target && address >= placement.text_start && address < placement.text_end)
+                return profile_frame(reading->profile, naming_module(recorder_recording(context->recorder)->naming, target->binary), address - placement.bias);
+        }
+    }
+    return recorder_frame(context->recorder, reading->process, time, address);
+}
+
 static bool place_edge(const struct reading *reading, struct counter *counter, struct shared_edge *edge)
 {
     u64 time = SHARED_READ(edge->time);
@@ -71,7 +88,7 @@ static bool place_edge(const struct reading *reading, struct counter *counter, s
         return false;
     counter->callee = call_targets_frame(reading->context->targets, SHARED_READ(edge->function));
     if (counter->callee)
-        counter->site = recorder_frame(reading->context->recorder, reading->process, time, SHARED_READ(edge->site) - 1);
+        counter->site = site_frame(reading, time, SHARED_READ(edge->site) - 1);
     return counter->callee;
 }
 

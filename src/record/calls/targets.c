@@ -18,7 +18,6 @@ struct module_choice {
 
 struct target {
     struct call_target public;
-    struct binary *binary;
     struct probe_module module;
     u32 first_function;
     u32 *frames; /* By function: its frame, 0 until one is needed, or NOT_COUNTED. */
@@ -118,7 +117,7 @@ static u32 function_frame(struct call_targets *targets, struct target *target, s
     const struct probe_function *function = &target->module.functions.items[index];
     if (!target->frames[index]) {
         target->frames[index] =
-            profile_frame(profile, naming_module(targets->recording->naming, target->binary), function->start);
+            profile_frame(profile, naming_module(targets->recording->naming, target->public.binary), function->start);
         if (symbol_is_part(function->name)) {
             AUTO(free) char *whole = demangle(function->name);
             AUTO(free) char *name = text_format("%s%s", whole, strstr(function->name, ".part."));
@@ -170,7 +169,7 @@ static void choose_probes(struct call_targets *targets, struct target *target, c
     else if (request->role == MODULE_IS_AGENT)
         set_probe(target, request->hook - request->bias, timed ? PROBE_TIME : PROBE_COUNT);
     else if (timed)
-        binary_each_function(target->binary, restore_if_loader_request, target);
+        binary_each_function(target->public.binary, restore_if_loader_request, target);
 }
 
 static void record_plan(struct call_targets *targets, struct target *target)
@@ -185,7 +184,7 @@ static void record_plan(struct call_targets *targets, struct target *target)
             vec_push(&profile->calls.skips, {function_frame(targets, target, index), function->skipped});
         *(function->skipped ? &skipped : &patched) += 1;
     }
-    vec_push(&profile->calls.modules, {naming_module(targets->recording->naming, target->binary), patched});
+    vec_push(&profile->calls.modules, {naming_module(targets->recording->naming, target->public.binary), patched});
     targets->any_module = true;
     targets->any_function |= patched || skipped;
     if (!patched && !skipped && !targets->pattern)
@@ -209,7 +208,7 @@ static struct target *plan_target(struct call_targets *targets, struct binary *b
     const struct binary_identity *identity = binary_identity(binary);
     target->public.name = basename(identity->path);
     target->public.number = (u32)vec_push(&targets->targets, target);
-    target->binary = binary;
+    target->public.binary = binary;
     target->first_function = targets->function_count;
 
     AUTO(image_close) struct image image = {0};

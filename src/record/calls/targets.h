@@ -7,6 +7,7 @@
 
 struct call_target {
     const char *name;
+    struct binary *binary;
     u32 number;
     struct probe_plan plan;
     VEC(struct plan_range) ranges;

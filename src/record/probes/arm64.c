@@ -151,6 +151,14 @@ static enum skip_reason build(struct planner *planner, const struct probe_functi
     return emit_displaced(planner, word_at(code, offset), patch->address) ? SKIP_NONE : SKIP_CANNOT_MOVE;
 }
 
+static bool reads_return_address(struct bytes code)
+{
+    for (size_t at = 0; at + WORD <= code.size; at += WORD)
+        if ((word_at(code, at) & ~31U) == 0xaa1e03e0 || word_at(code, at) == 0xd50320ff) /* MOV xN, x30; XPACLRI */
+            return true;
+    return false;
+}
+
 static void find_branches(struct planner *planner, const struct probe_segment *segment)
 {
     for (u64 at = -segment->address % WORD; segment->executable && at + WORD <= segment->bytes.size; at += WORD) {
@@ -167,4 +175,4 @@ static void find_branches(struct planner *planner, const struct probe_segment *s
 }
 
 const struct probe_machine probe_machine_arm64 = {
-    .reach = (128 << 20) - 4096, .begin = begin, .build = build, .find_branches = find_branches};
+    .reach = (128 << 20) - 4096, .begin = begin, .reads_return_address = reads_return_address, .build = build, .find_branches = find_branches};

@@ -15,6 +15,8 @@ struct probe_machine {
     u64 reach;
     /* Emits whatever the trampolines share. May be NULL. */
     void (*begin)(struct planner *planner);
+    /* Whether the function seems to look at its own return address. `code` is the function's. */
+    bool (*reads_return_address)(struct bytes code);
     /* Emits a trampoline and fills in the patch. `code` runs from the function's start to the next function's. */
     enum skip_reason (*build)(struct planner *planner, const struct probe_function *function, struct bytes code,
                               struct probe_patch *patch);

@@ -68,4 +68,5 @@ static inline bool never_falls_through(const struct decoded *instruction)
 }
 
 /* As in struct probe_machine. */
+bool x86_64_reads_return_address(struct bytes code);
 void x86_64_find_branches(struct planner *planner, const struct probe_segment *segment);

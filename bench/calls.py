@@ -1,0 +1,61 @@
+"""What --calls and --timed add to a call, beside uftrace, and how long patching takes."""
+
+from harness import Bench
+
+FUNCTIONS = 50_000
+
+
+def seconds_a_call(bench: Bench, prefix: list[str], rounds: int) -> float:
+    """The program's own CPU time, by its own clock. The least of three runs is the one that least disturbed."""
+    program = bench.program("called")
+    return min(float(bench.run([*prefix, program, "cost", rounds]).stdout) for _ in range(3))
+
+
+def write_large_program(bench: Bench) -> str:
+    """Functions of about 400 bytes each, as in a large C++ program. They are in assembly, which is quick to build."""
+    (bench.folder / "body.c").write_text("""
+        int other(int);
+        int BODY(int *items, int count) {
+            int sum = 0;
+            for (int i = 0; i < count; i++)
+                for (int j = 0; j < items[i]; j++)
+                    switch (other(items[j] + i) % 7) {
+                    case 0: sum += other(sum) * other(j); break;
+                    case 1: sum -= other(i * j) / (items[i] | 1); break;
+                    case 2: items[j] = other(items[j] ^ sum) % 11; break;
+                    default: sum ^= other(other(count - j) + other(count - i));
+                    }
+            return sum;
+        }""")
+    body = bench.run(["gcc", "-O2", "-S", "-o", "-", "body.c"]).stdout
+    body = body[body.index("\t.p2align"):body.index("\t.ident")].replace("BODY", "f\\@").replace(".L", ".L\\@_")
+    (bench.folder / "many.s").write_text(f".macro function\n{body}.endm\n.text\n.rept {FUNCTIONS}\nfunction\n.endr\n"
+                                         '.section .note.GNU-stack, ""\n')
+    (bench.folder / "main.c").write_text("int other(int x) { return x; }\nint main(void) { return 0; }\n")
+    bench.run(["gcc", "-O2", "main.c", "many.s", "-o", "many"])
+    return "./many"
+
+
+def run(bench: Bench) -> None:
+    spent = [str(bench.spent), "-q", "-o", "calls.spent"]
+    uftrace = ["uftrace", "record", "-d", "trace", "--no-libcall", "-P", "."]
+    plain = seconds_a_call(bench, spent, 25_000_000)
+    theirs = seconds_a_call(bench, uftrace, 1_000_000) - plain
+    trace_size = sum(path.stat().st_size for path in (bench.folder / "trace").iterdir())
+    for option, rounds, target in [("--calls", 25_000_000, "6 ns"), ("--timed", 5_000_000, "35 ns")]:
+        ours = seconds_a_call(bench, [*spent, option], rounds) - plain
+        bench.compare(f"Added to a call by {option}", ours, "uftrace", theirs, "s", target=target)
+
+    recording = bench.folder / "calls.spent"
+    seconds_a_call(bench, [*spent, "--timed"], 1_000_000)
+    bench.compare("File for 4 million timed calls", recording.stat().st_size, "uftrace", trace_size, "B")
+    for rounds in (1_000_000, 100_000_000):
+        bench.run([*spent, "--calls", bench.program("called"), "cost", rounds])
+        bench.report(f"File for {4 * rounds // 1_000_000} million counted calls", recording.stat().st_size, "B")
+
+    many = write_large_program(bench)
+    bare, counted, traced = bench.race([*spent, many], [*spent, "--calls", many], [*uftrace, many], runs=3)
+    size = (bench.folder / many).stat().st_size / 1e6
+    bench.compare(f"Patching {FUNCTIONS:,} functions ({size:.0f} MB)", counted.elapsed - bare.elapsed, "uftrace",
+                  traced.elapsed, "s", target="1 s")
+    bench.note(bench.run([bench.spent, "calls", "--skipped", recording]).stdout.splitlines()[-1])
