@@ -5,10 +5,10 @@ from harness import Bench
 FUNCTIONS = 50_000
 
 
-def seconds_a_call(bench: Bench, prefix: list[str], rounds: int) -> float:
-    """The program's own CPU time, by its own clock. The least of three runs is the one that least disturbed."""
+def seconds_a_call(bench: Bench, prefix: list[str], calls: int) -> float:
+    """The program's own CPU time, by its own clock. The least of three runs is the one least disturbed."""
     program = bench.program("called")
-    return min(float(bench.run([*prefix, program, "cost", rounds]).stdout) for _ in range(3))
+    return min(float(bench.run([*prefix, program, "cost", calls]).stdout) for _ in range(3))
 
 
 def write_large_program(bench: Bench) -> str:
@@ -39,19 +39,21 @@ def write_large_program(bench: Bench) -> str:
 def run(bench: Bench) -> None:
     spent = [str(bench.spent), "-q", "-o", "calls.spent"]
     uftrace = ["uftrace", "record", "-d", "trace", "--no-libcall", "-P", "."]
-    plain = seconds_a_call(bench, spent, 25_000_000)
-    theirs = seconds_a_call(bench, uftrace, 1_000_000) - plain
+    plain = seconds_a_call(bench, spent, 100_000_000)
+    theirs = seconds_a_call(bench, uftrace, 4_000_000) - plain
     trace_size = sum(path.stat().st_size for path in (bench.folder / "trace").iterdir())
-    for option, rounds, target in [("--calls", 25_000_000, "6 ns"), ("--timed", 5_000_000, "35 ns")]:
-        ours = seconds_a_call(bench, [*spent, option], rounds) - plain
-        bench.compare(f"Added to a call by {option}", ours, "uftrace", theirs, "s", target=target)
+    for option, calls, target in [("--calls", 100_000_000, "6 ns"), ("--timed", 20_000_000, "35 ns")]:
+        ours = seconds_a_call(bench, [*spent, option], calls) - plain
+        bench.compare(f"Added to a call by {option}", ours * 1e9, "uftrace", theirs * 1e9, "ns", target=target)
 
     recording = bench.folder / "calls.spent"
-    seconds_a_call(bench, [*spent, "--timed"], 1_000_000)
+    seconds_a_call(bench, [*spent, "--timed"], 4_000_000)
     bench.compare("File for 4 million timed calls", recording.stat().st_size, "uftrace", trace_size, "B")
-    for rounds in (1_000_000, 100_000_000):
-        bench.run([*spent, "--calls", bench.program("called"), "cost", rounds])
-        bench.report(f"File for {4 * rounds // 1_000_000} million counted calls", recording.stat().st_size, "B")
+    for calls in (4_000_000, 400_000_000):
+        bench.run([*spent, "--calls", bench.program("called"), "cost", calls])
+        bench.report(f"File for {calls // 1_000_000} million counted calls", recording.stat().st_size, "B")
+
+    bench.note("A file grows with the run's samples, not with its calls.")
 
     many = write_large_program(bench)
     bare, counted, traced = bench.race([*spent, many], [*spent, "--calls", many], [*uftrace, many], runs=3)

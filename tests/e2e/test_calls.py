@@ -129,14 +129,14 @@ def test_times_lie_between_what_the_caller_and_the_callee_measure(spent, program
 @pytest.mark.guest("arm64-icount")
 @pytest.mark.sources("bpf", "perf")
 def test_stacks_pass_through_the_probes(spent, program, machine, mode):
-    recording = spent.record(program("called"), "cost", (100_000 if machine.is_guest else 5_000_000)
-                             * (1 if mode == "--timed" else 10), options=[mode, "-F", 4000])
+    rounds = (100_000 if machine.is_guest else 3_000_000) * (1 if mode == "--timed" else 20)
+    recording = spent.record(program("called"), "threads", 1, 1, rounds, options=[mode, "-F", 4000])
     report = recording.report()
-    assert report.share(function="[probes]") > 0.01
+    assert report.share(function="[probes]") > (0.3 if mode == "--timed" else 0)
     assert not report.where(function="[truncated]") and not report.where(function="[unknown]")
     for frames, _ in recording.stacks():
         if frames[-1] == "leaf":
-            assert frames[-2] == "thrice" and frames[-3] == "work" and "main" in frames
+            assert frames[-3:-1] == ["work", "thrice"]
 
 
 @pytest.mark.sources("bpf")

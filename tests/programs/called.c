@@ -177,6 +177,12 @@ FUNCTION int backtrace_reaches(void *address)
     return 0;
 }
 
+FUNCTION void check_backtrace(void)
+{
+    printf("backtrace %d\n", backtrace_reaches(__builtin_return_address(0)));
+    NOT_A_TAIL_CALL();
+}
+
 static void be_interrupted(void)
 {
     static char room[65536];
@@ -210,9 +216,7 @@ FUNCTION void escapes(void)
     for (int i = 0; i <= 10; i++)
         swapcontext(&main_context, &fiber_context);
 
-    void *frames[2];
-    backtrace(frames, 2);
-    printf("backtrace %d\n", backtrace_reaches(frames[1]));
+    check_backtrace();
     be_interrupted();
 }
 
@@ -241,7 +245,7 @@ static void durations(void)
 
 /* A tiny function that is called very often, beside two that are not. */
 
-#define STEP(x) ((x) = (x) * 6364136223846793005UL + ((x) >> 29))
+#define STEP(x) ((x) = (x)*6364136223846793005UL + ((x) >> 29))
 
 FUNCTION unsigned long tiny(unsigned long x)
 {
@@ -276,11 +280,18 @@ static void shares(long rounds)
         sink = large(medium(many_calls(sink)));
 }
 
-static void cost(long rounds)
+/* Large enough for uftrace to patch. */
+FUNCTION unsigned long small(unsigned long x)
+{
+    return (x ^ 0x12345) + 0x6789a;
+}
+
+static void cost(long calls)
 {
     double start = now(CLOCK_THREAD_CPUTIME_ID);
-    work((void *)rounds);
-    printf("%.12f\n", (now(CLOCK_THREAD_CPUTIME_ID) - start) / (4 * (double)rounds));
+    for (long call = 0; call < calls; call++)
+        sink = small((unsigned long)call);
+    printf("%.12f\n", (now(CLOCK_THREAD_CPUTIME_ID) - start) / (double)calls);
 }
 
 int main(int argc, char **argv)

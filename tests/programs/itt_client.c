@@ -14,23 +14,23 @@ struct id {
     unsigned long long words[3];
 };
 
-#define FUNCTIONS(X)                                                       \
-    X(void *, domain_create, const char *)                                 \
-    X(void *, string_handle_create, const char *)                          \
-    X(void, task_begin, void *, struct id, struct id, void *)              \
-    X(void, task_begin_fn, void *, struct id, struct id, void *)           \
-    X(void, task_end, void *)                                              \
-    X(void, task_begin_overlapped, void *, struct id, struct id, void *)   \
-    X(void, task_end_overlapped, void *, struct id)                        \
-    X(void, frame_begin_v3, void *, struct id *)                           \
-    X(void, frame_end_v3, void *, struct id *)                             \
-    X(void, marker, void *, struct id, void *, int)                        \
-    X(void, thread_set_name, const char *)                                 \
-    X(void, pause, void)                                                   \
-    X(void, resume, void)                                                  \
-    X(void, sync_create, void *, const char *, const char *, int)          \
-    X(void, sync_prepare, void *)                                          \
-    X(void, sync_acquired, void *)                                         \
+#define FUNCTIONS(X)                                                     \
+    X(void *, domain_create, const char *)                               \
+    X(void *, string_handle_create, const char *)                        \
+    X(void, task_begin, void *, struct id, struct id, void *)            \
+    X(void, task_begin_fn, void *, struct id, struct id, void *)         \
+    X(void, task_end, void *)                                            \
+    X(void, task_begin_overlapped, void *, struct id, struct id, void *) \
+    X(void, task_end_overlapped, void *, struct id)                      \
+    X(void, frame_begin_v3, void *, struct id *)                         \
+    X(void, frame_end_v3, void *, struct id *)                           \
+    X(void, marker, void *, struct id, void *, int)                      \
+    X(void, thread_set_name, const char *)                               \
+    X(void, pause, void)                                                 \
+    X(void, resume, void)                                                \
+    X(void, sync_create, void *, const char *, const char *, int)        \
+    X(void, sync_prepare, void *)                                        \
+    X(void, sync_acquired, void *)                                       \
     X(void, sync_releasing, void *)
 
 #define POINTER(result, name, ...) static result (*itt_##name)(__VA_ARGS__);

@@ -75,7 +75,9 @@ static u32 site_frame(const struct reading *reading, u64 time, u64 address)
             struct placement placement = code->placements[i];
             const struct call_target *target = call_targets_find(context->targets, placement.plan);
             if (target && address >= placement.text_start && address < placement.text_end)
-                return profile_frame(reading->profile, naming_module(recorder_recording(context->recorder)->naming, target->binary), address - placement.bias);
+                return profile_frame(reading->profile,
+                                     naming_module(recorder_recording(context->recorder)->naming, target->binary),
+                                     address - placement.bias);
         }
     }
     return recorder_frame(context->recorder, reading->process, time, address);

@@ -174,5 +174,8 @@ static void find_branches(struct planner *planner, const struct probe_segment *s
     }
 }
 
-const struct probe_machine probe_machine_arm64 = {
-    .reach = (128 << 20) - 4096, .begin = begin, .reads_return_address = reads_return_address, .build = build, .find_branches = find_branches};
+const struct probe_machine probe_machine_arm64 = {.reach = (128 << 20) - 4096,
+                                                  .begin = begin,
+                                                  .reads_return_address = reads_return_address,
+                                                  .build = build,
+                                                  .find_branches = find_branches};

@@ -116,7 +116,8 @@ static void plan_function(struct planner *planner, const struct probe_machine *m
     if (function != vec_last(&planner->module->functions))
         code.size = min_u64(code.size, function[1].start - function->start);
 
-    if (function->probe == PROBE_TIME && machine->reads_return_address((struct bytes){code.data, min_u64(code.size, function->size)}))
+    if (function->probe == PROBE_TIME &&
+        machine->reads_return_address((struct bytes){code.data, min_u64(code.size, function->size)}))
         function->probe = PROBE_RESTORE;
 
     struct probe_plan *plan = planner->plan, before = *plan;

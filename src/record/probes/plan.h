@@ -55,7 +55,8 @@ struct probe_plan {
 
 /*
  * Plans a patch for each wanted function that is not yet skipped, or else sets its `skipped`. A nameless one that turns
- * out to be a piece of another is no longer wanted, and one that reads its return address is not timed. Function N of the module gets the number `first_number + N`.
+ * out to be a piece of another is no longer wanted, and one that reads its return address is not timed. Function N of
+ * the module gets the number `first_number + N`.
  */
 void probe_plan_make(struct probe_plan *plan, struct probe_module *module, u32 first_number);
 void probe_plan_free(struct probe_plan *plan);

@@ -236,5 +236,7 @@ static enum skip_reason build(struct planner *planner, const struct probe_functi
     return emit_body(planner, function, code, patch);
 }
 
-const struct probe_machine probe_machine_x86_64 = {
-    .reach = INT32_MAX - 4096, .reads_return_address = x86_64_reads_return_address, .build = build, .find_branches = x86_64_find_branches};
+const struct probe_machine probe_machine_x86_64 = {.reach = INT32_MAX - 4096,
+                                                   .reads_return_address = x86_64_reads_return_address,
+                                                   .build = build,
+                                                   .find_branches = x86_64_find_branches};

@@ -14,7 +14,7 @@ enum {
 static bool is_load(const u8 *bytes, size_t size, u8 base, i64 displacement)
 {
     size_t at = base == RSP ? 4 : 3;
-    if (size < at + 1 || (bytes[0] & 0xfb) != 0x48 || bytes[1] != 0x8b || (bytes[2] & 7) != base ||
+    if (size < at || (bytes[0] & 0xfb) != 0x48 || bytes[1] != 0x8b || (bytes[2] & 7) != base ||
         (base == RSP && bytes[3] != 0x24))
         return false;
     i32 wide = 0;
@@ -22,7 +22,7 @@ static bool is_load(const u8 *bytes, size_t size, u8 base, i64 displacement)
     case 0:
         return base == RSP && displacement == 0;
     case 1:
-        return (int8_t)bytes[at] == displacement;
+        return size > at && (int8_t)bytes[at] == displacement;
     case 2:
         memcpy(&wide, bytes + at, min_u64(size - at, sizeof wide));
         return wide == displacement;
@@ -56,14 +56,17 @@ bool x86_64_reads_return_address(struct bytes code)
     for (int count = 0; count < PROLOGUE_LIMIT && decode(code, 0, offset, &instruction); count++) {
         if (is_load(instruction.bytes, instruction.zydis.length, RSP, depth))
             return true;
-        if (depth == 8 && starts_with(&instruction, 0x48, 0x89, 0xe5) && has_load(code, offset, RBP, depth)) /* mov %rsp, %rbp */
+        if (depth == 8 && starts_with(&instruction, 0x48, 0x89, 0xe5) &&
+            has_load(code, offset, RBP, depth)) /* mov %rsp, %rbp */
             return true;
-        if (is(&instruction, ZYDIS_MNEMONIC_CALL) || is(&instruction, ZYDIS_MNEMONIC_POP) || never_falls_through(&instruction))
+        if (is(&instruction, ZYDIS_MNEMONIC_CALL) || is(&instruction, ZYDIS_MNEMONIC_POP) ||
+            never_falls_through(&instruction))
             break;
         offset = instruction.end;
         if (is(&instruction, ZYDIS_MNEMONIC_PUSH))
             depth += 8;
-        else if (starts_with(&instruction, 0x48, 0x83, 0xec) || starts_with(&instruction, 0x48, 0x81, 0xec)) /* sub $N, %rsp */
+        else if (starts_with(&instruction, 0x48, 0x83, 0xec) ||
+                 starts_with(&instruction, 0x48, 0x81, 0xec)) /* sub $N, %rsp */
             return has_load(code, offset, RSP, depth + instruction.zydis.raw.imm[0].value.s);
     }
     return depth && has_load(code, offset, RSP, depth);
