@@ -186,7 +186,7 @@ static void write_hottest_blocks(struct page *page)
 {
     vec_each (block, &page->annotation->blocks) {
         const struct annotated_instruction *first = &page->annotation->instructions.items[block->first];
-        if (block->weights[0])
+        if (block->weights[0] && *first->text)
             add_row(page, block->weights, INK_PLAIN, "%" PRIx64 " to %" PRIx64 ", %u instruction%s%s", first->address,
                     first[block->count - 1].address, block->count, block->count == 1 ? "" : "s",
                     first->loop_depth ? " in a loop" : "");

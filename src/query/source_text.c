@@ -149,7 +149,7 @@ static char *caveat_of(const struct source_text *source, const char *recorded_pa
     case SOURCE_MATCHES:
         return NULL;
     case SOURCE_UNCHECKED:
-        return text_format("%s was not there while recording, so it may not match the build.", source->path);
+        return text_format("%s cannot be checked against the recording, so its lines may not match.", source->path);
     case SOURCE_NEWER:
         return text_format("%s was changed after the program was built, so its lines may not match.", source->path);
     case SOURCE_CHANGED:

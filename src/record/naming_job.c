@@ -107,11 +107,8 @@ static void add_code(struct naming_job *job, u64 sampled)
         return;
     *map_at(&module->kept_code, start) = true;
     struct bytes bytes = image_read(&binary_contents(module->binary)->image, start, end - start);
-    size_t first = job->positions.count;
     if (bytes.size)
         describe_code(job, (struct named_code){.address = start, .bytes = bytes});
-    for (size_t i = first; i < job->positions.count; i++)
-        add_source(job, job->positions.items[i].file);
 }
 
 static void name_kernel_frames(struct naming_job *job)
@@ -132,8 +129,13 @@ static void name_binary_frames(struct naming_job *job)
         module->resolver = resolver_new(module->binary, RESOLVE_CODE);
     vec_each (frame, &job->frames)
         frame->chain = add_chain(job, frame->address);
-    vec_each (address, &job->sampled)
+    size_t first_sampled = job->positions.count;
+    vec_each (address, &job->sampled) {
         add_code(job, *address);
+        add_chain(job, *address); /* For its source files, in case it has no code that can be kept. */
+    }
+    for (size_t i = first_sampled; i < job->positions.count; i++)
+        add_source(job, job->positions.items[i].file);
     vec_each (code, &job->recorded)
         describe_code(job, *code);
     resolver_take_notes(module->resolver, &job->notes);
