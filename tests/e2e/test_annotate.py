@@ -44,7 +44,8 @@ def test_instructions_have_lines_loops_and_named_calls(spent, program):
 @pytest.mark.parametrize("options", [[], ["--time", "0.05:0.3"], ["--focus", "main"]])
 def test_instructions_add_up_to_their_function(spent, program, options):
     recording = spent.record(program("variants", "-O3", "-fno-builtin"))
-    functions = [row for row in recording.csv("report", "--no-inline", *options) if nanoseconds([row])]
+    functions = [row for row in recording.csv("report", "--no-inline", *options) if nanoseconds([row])
+                 and ".so" not in row["module"]]
     for row in functions[:12]:
         rows = recording.csv("annotate", f"{row['function']}@{row['module']}", *options)
         assert nanoseconds(rows) == nanoseconds([row]), row

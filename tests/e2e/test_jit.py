@@ -44,6 +44,7 @@ def test_in_a_perf_map_the_later_entry_wins(spent, program):
     assert generated(record_and_tidy(spent, program("generate_code"), "map")).share(function="second") == 1
 
 
+@pytest.mark.guest("arm64-icount")
 def test_a_child_runs_its_parents_code(spent, program):
     assert generated(record_and_tidy(spent, program("generate_code"), "fork")).share(function="first") == 1
 
