@@ -2,6 +2,7 @@
 
 import collections
 import re
+from pathlib import Path
 
 import pytest
 
@@ -34,9 +35,9 @@ def perf_sums(spent, field, event=""):
     return sums
 
 
-def assert_same(rows, column, theirs):
+def assert_same(rows, column, theirs, names=OWN):
     assert rows.total(column) == sum(theirs.values())
-    for name in OWN:
+    for name in names:
         assert rows.where(function=name).total(column) == theirs[name]
 
 
@@ -75,6 +76,15 @@ def test_switches_give_states_and_children_are_followed(spent, program):
 def test_a_live_pipe(spent, program):
     spent.shell(f"{RECORD} -e cpu-clock -o - -- {program('callers', '-g0')} 20 | $SPENT import -")
     assert spent.table("report", "--no-inline")[0]["function"] == "leaf"
+
+
+def test_a_perf_map_names_generated_code(spent, program):
+    pid = int(spent.shell(f"{RECORD} -e cpu-clock {program('generate_code')} map").stdout)
+    try:
+        assert_same(imported(spent).report("--no-inline"), "samples", perf_sums(spent, "sample"), names=())
+        assert spent.open("perf.spent").report()[0]["function"] == "second"  # In a map, the later entry wins.
+    finally:
+        Path(f"/tmp/perf-{pid}.map").unlink()
 
 
 def test_a_rebuilt_program_lends_no_names(spent, program):
