@@ -34,7 +34,7 @@ def table(spent, name, command):
     reader = csv.DictReader(io.StringIO(result.stdout))
     columns = TABLES[command].split(",") + [event for event in EVENTS if event in (reader.fieldnames or [])]
     rows = sorted(",".join(row[column] for column in columns) for row in reader)
-    return [",".join(columns), *rows] if rows else []
+    return [",".join(columns), *rows] if any(row[0] not in ",[" for row in rows) else []
 
 
 def expected(name):

@@ -73,6 +73,14 @@ def test_switches_give_states_and_children_are_followed(spent, program):
     assert {row["program"] for row in recording.report("--by", "program")} == {"sh", "sleep", "callers"}
 
 
+def test_a_process_that_was_already_running(spent, program):
+    spent.shell(f"{program('callers', '-g0')} 9000 & sleep .2; {RECORD} -e cpu-clock -g -p $! sleep .3; kill $!")
+    recording = imported(spent)
+    assert_same(recording.report("--no-inline"), "samples", perf_sums(spent, "sample"))
+    row = recording.report("--by", "program").one(program="callers")
+    assert row["self_s"] == pytest.approx(recording.report().total("samples") / 999)
+
+
 def test_a_live_pipe(spent, program):
     spent.shell(f"{RECORD} -e cpu-clock -o - -- {program('callers', '-g0')} 20 | $SPENT import -")
     assert spent.table("report", "--no-inline")[0]["function"] == "leaf"

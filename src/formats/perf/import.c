@@ -72,6 +72,23 @@ static struct task *start_task(struct importer *importer, const struct raw_event
     return task;
 }
 
+static void deliver_clock(struct importer *importer, const struct raw_event *raw, const struct task *task)
+{
+    struct raw_event clock = beside(raw, RAW_CLOCK);
+    clock.clock.cpu_ns = task->cpu_ns;
+    if (!importer->has_switches)
+        raw_deliver(&importer->sink, &clock);
+}
+
+static const char *first_name(const struct importer *importer, const struct raw_event *raw)
+{
+    if (raw->kind == RAW_NAME)
+        return raw->name;
+    if (!raw->pid)
+        return "swapper";
+    return raw->pid == importer->launcher ? LAUNCHER : NULL;
+}
+
 /* A task that was there before perf first shows up in a record of any kind. */
 static struct task *find_task(struct importer *importer, const struct raw_event *raw)
 {
@@ -80,16 +97,19 @@ static struct task *find_task(struct importer *importer, const struct raw_event 
         task->last_seen = raw->time;
         return task;
     }
-    if (raw->kind != RAW_EXEC) {
-        struct raw_event birth = beside(raw, RAW_TASK);
-        birth.task.name = raw->kind == RAW_NAME            ? raw->name
-                          : !raw->pid                      ? "swapper"
-                          : raw->pid == importer->launcher ? LAUNCHER
-                                                           : NULL;
-        birth.task.process_flags = raw->pid ? 0 : PROCESS_IDLE;
-        raw_deliver(&importer->sink, &birth);
-    }
-    return start_task(importer, raw);
+    task = start_task(importer, raw);
+    if (raw->kind == RAW_EXEC)
+        return task;
+    struct raw_event birth = beside(raw, RAW_TASK);
+    birth.task = (struct raw_task){
+        .parent_pid = raw->kind == RAW_TASK ? raw->task.parent_pid : 0,
+        .name = first_name(importer, raw),
+        .existing = true,
+        .process_flags = raw->pid ? 0 : PROCESS_IDLE,
+    };
+    raw_deliver(&importer->sink, &birth);
+    deliver_clock(importer, raw, task);
+    return task;
 }
 
 /* From switches, the recorder counts CPU time itself. */
@@ -99,14 +119,6 @@ static void set_state(struct importer *importer, const struct raw_event *raw, en
     change.state = state;
     if (importer->has_switches)
         raw_deliver(&importer->sink, &change);
-}
-
-static void deliver_clock(struct importer *importer, const struct raw_event *raw, const struct task *task)
-{
-    struct raw_event clock = beside(raw, RAW_CLOCK);
-    clock.clock.cpu_ns = task->cpu_ns;
-    if (!importer->has_switches)
-        raw_deliver(&importer->sink, &clock);
 }
 
 static void deliver_time_sample(struct importer *importer, const struct raw_event *raw, struct task *task)
