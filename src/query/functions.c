@@ -141,11 +141,11 @@ static void set_elapsed(const struct selection *selection, struct function_times
     size_t count = selection->profile->functions.count;
     struct divider divider = {0};
     for (size_t function = 1; function < count; function++)
-        divider.shares += (u64)sums[function].elapsed;
+        divider.shares += whole_number(sums[function].elapsed);
     bool whole = selection_has_every_task(selection) && selection->filter.weight != WEIGHT_BLOCKED;
     divider.total = whole && divider.shares ? times->load.elapsed - times->load.by_running.items[0] : divider.shares;
     for (size_t function = 1; function < count; function++)
-        times->details[function].elapsed = divider_next(&divider, (u64)sums[function].elapsed);
+        times->details[function].elapsed = divider_next(&divider, whole_number(sums[function].elapsed));
     times->details[0].elapsed = whole ? times->load.elapsed : divider.total;
     times->details[selection->analysis->all_blocked].elapsed = times->details[0].elapsed - divider.total;
 }
@@ -181,8 +181,8 @@ static void set_sampling_errors(const struct selection *selection, struct functi
             continue;
         double unit = sample_unit(selection, function, amount, sums[function].squares);
         struct interval interval = sampling_interval((double)amount->self, whole, unit);
-        times->details[function].low = min_u64((u64)interval.low, amount->self);
-        times->details[function].high = max_u64((u64)interval.high, amount->self);
+        times->details[function].low = min_u64(whole_number(interval.low), amount->self);
+        times->details[function].high = max_u64(whole_number(interval.high), amount->self);
         times->details[function].error = sqrt(unit * (double)amount->self);
     }
 }
@@ -201,8 +201,8 @@ static void widen_by_repeats(const struct selection *selection, struct function_
     for (size_t function = 1; function < count; function++) {
         struct function_detail *detail = &times->details[function];
         double radius = limit * sqrt(moments_variance(&moments[function]) / selection->divisor);
-        detail->low = min_u64(detail->low, excess(times->amounts[function].self, (u64)radius));
-        detail->high = max_u64(detail->high, times->amounts[function].self + (u64)radius);
+        detail->low = min_u64(detail->low, excess(times->amounts[function].self, whole_number(radius)));
+        detail->high = max_u64(detail->high, times->amounts[function].self + whole_number(radius));
         detail->error = fmax(detail->error, radius / Z_95);
     }
 }

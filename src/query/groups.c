@@ -266,7 +266,7 @@ static struct table *tabulate(struct groups *groups)
         add_key_cells(table, groups, groups->keys.items[group]);
         table_add_integer(table, (i64)sums[0]);
         add_event_cells(table, profile, sums);
-        table->whole += (i64)sums[0];
+        table->whole = (i64)((u64)table->whole + sums[0]);
         u32 cpu = groups->keys.items[group].major;
         if (groups->idle.count)
             table_add_integer(table, cpu < groups->idle.count ? (i64)groups->idle.items[cpu] : 0);

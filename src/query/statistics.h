@@ -5,6 +5,12 @@
 
 #define Z_95 1.959964
 
+/* Rounded down, and held in range, as the figures in a damaged file may not be. */
+static inline u64 whole_number(double value)
+{
+    return value >= 0x1p64 ? UINT64_MAX : value > 0 ? (u64)value : 0;
+}
+
 struct interval {
     double low, high;
 };

@@ -5,6 +5,7 @@
 #include "query/cells.h"
 #include "query/functions.h"
 #include "query/stacks.h"
+#include "query/statistics.h"
 
 struct node_key {
     u32 parent, function;
@@ -139,7 +140,7 @@ static struct call_tree *tree_of_callers(const struct selection *selection, cons
     struct inversion inversion = {.callees = callees, .tree = empty_tree()};
     inversion.callers = NEW_ARRAY(struct caller, selection->profile->functions.count);
     u64 self = add_climbers(&inversion, options.from);
-    inversion.least = (u64)(options.least_share * (double)inversion.tree->nodes.items[0].total);
+    inversion.least = whole_number(options.least_share * (double)inversion.tree->nodes.items[0].total);
     for (u32 node = 0; node < inversion.tree->nodes.count; node++)
         add_callers(&inversion, node);
     if (options.from && inversion.tree->nodes.count > 1)
@@ -194,7 +195,7 @@ struct call_tree *call_tree_of_stacks(const struct selection *selection, const s
 {
     struct call_tree *tree = options.inverted ? tree_of_callers(selection, by_stack, options)
                                               : tree_of_callees(selection, by_stack, options.from);
-    drop_light_nodes(tree, (u64)(options.least_share * (double)tree->nodes.items[0].total));
+    drop_light_nodes(tree, whole_number(options.least_share * (double)tree->nodes.items[0].total));
     link_children(tree);
     return tree;
 }

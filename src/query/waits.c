@@ -200,7 +200,7 @@ static void add_row(struct table *table, const struct selection *selection, enum
     table_add_integer(table, (i64)group->blocked);
     u64 count = (group->count + selection->divisor - 1) / selection->divisor;
     table_add_integer_if(table, count, (i64)count);
-    table->whole += (i64)group->blocked;
+    table->whole = (i64)((u64)table->whole + group->blocked);
 }
 
 /* A group's name means its instances too. */

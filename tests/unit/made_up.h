@@ -94,10 +94,10 @@ static inline struct cell cell_of(const struct table *table, const char *name, c
 
 static inline i64 column_sum(const struct table *table, const char *column)
 {
-    i64 sum = 0;
+    u64 sum = 0;
     for (size_t row = 0; row < table_row_count(table); row++)
-        sum += cell_at(table, row, column).integer;
-    return sum;
+        sum += (u64)cell_at(table, row, column).integer;
+    return (i64)sum;
 }
 
 static inline i64 self_time(const struct analysis *analysis, struct filter filter, const char *function)

@@ -1,5 +1,6 @@
 /* Reports, trees and summaries: known answers, and sums that agree on random profiles under random filters. */
 #include "made_up.h"
+#include "query/diff.h"
 #include "query/processes.h"
 #include "query/summary.h"
 #include "query/threads.h"
@@ -49,7 +50,7 @@ static void add_random_life(struct profile *profile, u32 thread, u64 *seed)
     }
 }
 
-static struct analysis *random_analysis(u64 *seed)
+static struct profile *random_profile(u64 *seed)
 {
     static const u32 flags[] = {0, RUN_PER_CPU, RUN_KERNEL_HIDDEN};
     struct profile *profile = profile_new();
@@ -61,7 +62,7 @@ static struct analysis *random_analysis(u64 *seed)
             add_random_life(profile, add_thread(profile, threads % 3 ? "a" : "b", start, start + life), seed);
         }
     }
-    return analysis_new(profile);
+    return profile;
 }
 
 static struct filter random_filter(u64 *seed)
@@ -87,7 +88,7 @@ static void assert_sums(struct table *table, i64 time, i64 faults)
 static void every_view_sums_to_the_same_integer(UNUSED void **state)
 {
     for (u64 trial = 0, seed = 1; trial < 300; trial++) {
-        AUTO(analysis_free) struct analysis *analysis = random_analysis(&seed);
+        AUTO(analysis_free) struct analysis *analysis = analysis_new(random_profile(&seed));
         AUTO(selection_free) struct selection *selection = select_by(analysis, random_filter(&seed));
         AUTO(table_free) struct table *functions = query_report(selection, BY_FUNCTION);
         i64 time = column_sum(functions, "self_s"), faults = column_sum(functions, "faults");
@@ -114,7 +115,7 @@ static void threads_sum_to_their_clocks_and_states_to_their_lives(UNUSED void **
 {
     static const char *const states[] = {"running_s", "runnable_s", "blocked_s", "stolen_s", "unknown_s", "paused_s"};
     for (u64 trial = 0, seed = 2; trial < 300; trial++) {
-        AUTO(analysis_free) struct analysis *analysis = random_analysis(&seed);
+        AUTO(analysis_free) struct analysis *analysis = analysis_new(random_profile(&seed));
         vec_each (clock, &analysis->profile->clocks) {
             if (clock < vec_last(&analysis->profile->clocks) && clock[1].thread == clock->thread)
                 continue;
@@ -142,7 +143,7 @@ static void threads_sum_to_their_clocks_and_states_to_their_lives(UNUSED void **
 static void ranges_of_time_sum_to_the_whole(UNUSED void **state)
 {
     for (u64 trial = 0, seed = 3; trial < 200; trial++) {
-        AUTO(analysis_free) struct analysis *analysis = random_analysis(&seed);
+        AUTO(analysis_free) struct analysis *analysis = analysis_new(random_profile(&seed));
         u64 cut = 1 + random_below(&seed, LIFE);
         enum weight_kind weight = analysis->weights->repeats > 1 ? WEIGHT_CPU : WEIGHT_WALL;
         AUTO(table_free) struct table *whole = report_of(analysis, (struct filter){.weight = weight}, BY_FUNCTION);
@@ -153,6 +154,54 @@ static void ranges_of_time_sum_to_the_whole(UNUSED void **state)
         assert_int_equal(column_sum(early, "self_s") + column_sum(late, "self_s"), column_sum(whole, "self_s"));
         assert_int_equal(column_sum(whole, "elapsed_s"), LIFE);
         assert_int_equal(column_sum(early, "elapsed_s"), cut);
+    }
+}
+
+static void spoil(u64 *figure, u64 *seed)
+{
+    static const u64 absurd[] = {0, 1, UINT64_C(1) << 40, INT64_MAX, UINT64_C(1) << 63, UINT64_MAX};
+    if (!random_below(seed, 12))
+        *figure = absurd[random_below(seed, COUNT_OF(absurd))];
+}
+
+static void spoil_figures(struct profile *profile, u64 *seed)
+{
+    vec_each (run, &profile->runs) {
+        spoil(&run->period_ns, seed);
+        spoil(&run->duration, seed);
+    }
+    vec_each (thread, &profile->threads)
+        spoil(&thread->end, seed);
+    vec_each (clock, &profile->clocks) {
+        spoil(&clock->cpu_ns, seed);
+        spoil(&clock->kernel_ns, seed);
+        spoil(&clock->runnable_ns, seed);
+    }
+    vec_each (count, &profile->counts)
+        spoil(&count->total, seed);
+    vec_each (wait, &profile->waits) {
+        spoil(&wait->start, seed);
+        spoil(&wait->duration, seed);
+    }
+    vec_each (marker, &profile->markers)
+        spoil(&marker->duration, seed);
+}
+
+/* As in a damaged or hostile file. Under the sanitizers, this also checks the arithmetic. */
+static void absurd_figures_still_sum(UNUSED void **state)
+{
+    for (u64 trial = 0, seed = 5; trial < 300; trial++) {
+        struct profile *profile = random_profile(&seed);
+        spoil_figures(profile, &seed);
+        AUTO(analysis_free) struct analysis *analysis = analysis_new(profile);
+        AUTO(selection_free) struct selection *selection = select_by(analysis, random_filter(&seed));
+        AUTO(summary_free) struct summary *summary = query_summary(selection);
+        for (enum report_by by = BY_FUNCTION; by <= BY_TASK; by++)
+            assert_sums(query_report(selection, by), (i64)summary->whole, -1);
+        assert_sums(query_commands(selection, true), (i64)summary->whole, -1);
+        table_free(query_threads(selection));
+        table_free(query_waits(selection, trial % 4));
+        diff_free(query_diff(selection, selection, (struct diff_options){0}));
     }
 }
 
@@ -331,6 +380,7 @@ int main(void)
         cmocka_unit_test(every_view_sums_to_the_same_integer),
         cmocka_unit_test(threads_sum_to_their_clocks_and_states_to_their_lives),
         cmocka_unit_test(ranges_of_time_sum_to_the_whole),
+        cmocka_unit_test(absurd_figures_still_sum),
         cmocka_unit_test(intervals_cover_the_truth),
         cmocka_unit_test(only_rows_within_noise_are_tied),
         cmocka_unit_test(trees_go_both_ways),
