@@ -1,4 +1,5 @@
 #include <sched.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "collect/basic/tracer.h"
@@ -60,6 +61,16 @@ static void request_sample(struct tracer *tracer, struct task *task, u64 now)
         tracer->awaited = task->tid;
 }
 
+/* Another thread that calls exec takes over the first one's id, and /proc shows its clock there before it stops. */
+static bool has_been_replaced(const struct task *task)
+{
+    if (task->tid != task->process->pid || task->process->thread_count != 2 || !task->traced)
+        return false;
+    AUTO(free) char *path = text_format("/proc/%u/task", task->tid);
+    struct stat folder;
+    return stat(path, &folder) == 0 && folder.st_nlink == 3; /* Two links, and one for each thread. */
+}
+
 /* Returns false if the task is gone. */
 static bool look_at(struct tracer *tracer, struct task *task, u64 now)
 {
@@ -67,6 +78,8 @@ static bool look_at(struct tracer *tracer, struct task *task, u64 now)
     if (!task_read_clock(tracer, task, &clock))
         return false;
     if (clock.cpu_ns != task->clock.cpu_ns || clock.switches != task->clock.switches) {
+        if (has_been_replaced(task))
+            return true;
         task->changed_at = now;
         task->blocked_since = 0;
         report_state(tracer, task, false);
