@@ -47,6 +47,13 @@ def test_threads_that_wait_for_a_cpu_are_not_sampled(spent, bystander):
     assert report.share("total_s", function="burn") > 0.7
 
 
+@pytest.mark.sources("basic")
+def test_a_program_that_only_sleeps_has_a_stack(spent):
+    stacks = spent.record("sleep", 0.5).stacks("--weight", "blocked")
+    frames, _ = max(stacks, key=lambda stack: stack[1])
+    assert any("nanosleep" in frame for frame in frames), stacks
+
+
 @pytest.mark.sources()
 def test_closing_every_descriptor_and_forking_twice(spent, bystander):
     assert_burned(spent.record(bystander, "daemonize"), 0.2)

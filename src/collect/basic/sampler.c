@@ -95,6 +95,8 @@ static bool look_at(struct tracer *tracer, struct task *task, u64 now)
         task_report_clock(tracer, task, now);
     if (status.state != 'R' && status.state != 't' && !task->blocked_since) {
         task->blocked_since = clock_now();
+        if (task->traced && task->announced) /* The recorder unwinds its wait, though it may never be sampled. */
+            process_scan_maps(tracer, task->process, false);
         report_state(tracer, task, true);
     }
     return status.state != 'Z';
