@@ -62,23 +62,22 @@ static long exchange(int connection, const struct msghdr *request, struct msghdr
 int channel_ask(const struct channel *channel, int connection, struct iovec request, struct iovec reply)
 {
     char secret[AGENT_SECRET_LENGTH] = {0};
-    struct {
-        struct cmsghdr header;
-        int fd;
-    } control = {0};
+    union descriptor_message control = {0};
     struct iovec sent[] = {{(char *)channel->request_secret, sizeof secret}, request};
     struct iovec received[] = {{secret, sizeof secret}, reply};
     long size = exchange(connection, &(struct msghdr){.msg_iov = sent, .msg_iovlen = 2},
                          &(struct msghdr){.msg_iov = received,
                                           .msg_iovlen = 2,
                                           .msg_control = &control,
-                                          .msg_controllen = CMSG_LEN(sizeof control.fd)});
+                                          .msg_controllen = CMSG_LEN(sizeof(int))});
     if (control.header.cmsg_type != SCM_RIGHTS)
         return -1;
+    int fd;
+    __builtin_memcpy(&fd, CMSG_DATA(&control.header), sizeof fd);
     bool genuine = (size_t)size == sizeof secret + reply.iov_len;
     for (size_t at = 0; at < sizeof secret; at++)
         genuine &= secret[at] == channel->reply_secret[at];
     if (!genuine)
-        SYSTEM_CALL(close, control.fd);
-    return genuine ? control.fd : -1;
+        SYSTEM_CALL(close, fd);
+    return genuine ? fd : -1;
 }

@@ -19,6 +19,11 @@ struct channel {
     u32 recorder_size;
 };
 
+union descriptor_message {
+    struct cmsghdr header;
+    char room[CMSG_SPACE(sizeof(int))];
+};
+
 /* Returns the setting, or NULL if nobody is recording. */
 const char *channel_find(struct channel *channel, const char *variable);
 

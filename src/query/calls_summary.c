@@ -23,7 +23,7 @@ static void add_findings(const struct selection *selection, struct summary *summ
     if (!total)
         return;
     total = call_graph_mean(graph, total);
-    summary_add(summary, FINDING_CALLS, callee.function, "calls", "Counted %s call%s, %s of them to %s.",
+    summary_add(summary, FINDING_CALLS, callee.function, "calls", "Counted %s call%s; the most, %s, went to %s.",
                 figure_count((i64)total).text, total == 1 ? "" : "s",
                 figure_count((i64)call_graph_mean(graph, most)).text, call_graph_name(graph, callee));
 }

@@ -4,7 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/random.h>
 
-#include "agent/shared.h"
+#include "agent/channel.h"
 
 enum {
     BATCH_LIMIT = 256 /* So that a flood of requests cannot keep the recorder from its samples. */
@@ -60,9 +60,9 @@ void agent_channel_serve(struct agent_channel *channel, struct iovec room,
         char secret[AGENT_SECRET_LENGTH];
         struct agent_caller caller;
         /* There is room for the credentials alone, so the kernel discards any descriptor. */
-        struct {
+        union {
             struct cmsghdr header;
-            struct ucred credentials;
+            char room[CMSG_SPACE(sizeof(struct ucred))];
         } control = {0};
         struct msghdr message = {
             .msg_name = &caller.address,
@@ -76,7 +76,9 @@ void agent_channel_serve(struct agent_channel *channel, struct iovec room,
         if (size < 0)
             return;
         caller.address_size = message.msg_namelen;
-        caller.pid = (u32)control.credentials.pid;
+        struct ucred credentials;
+        memcpy(&credentials, CMSG_DATA(&control.header), sizeof credentials);
+        caller.pid = (u32)credentials.pid;
         if ((size_t)size == sizeof secret + room.iov_len && memcmp(secret, channel->secrets, sizeof secret) == 0)
             answer(context, &caller, room.iov_base);
     }
@@ -84,10 +86,8 @@ void agent_channel_serve(struct agent_channel *channel, struct iovec room,
 
 void agent_channel_reply(struct agent_channel *channel, const struct agent_caller *caller, struct iovec reply, int fd)
 {
-    struct {
-        struct cmsghdr header;
-        int fd;
-    } control = {{.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}, fd};
+    union descriptor_message control = {{.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
     struct msghdr message = {
         .msg_name = (void *)&caller->address,
         .msg_namelen = caller->address_size,

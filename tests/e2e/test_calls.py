@@ -218,3 +218,10 @@ def test_counts_equal_callgrinds(spent, program, tmp_path, name):
     assert found == {address: expected[address] for address in found}
     patched, functions = re.search(r"Patched ([\d,]+) of ([\d,]+)", recording.run("calls", "--skipped").stdout).groups()
     assert int(patched.replace(",", "")) >= 0.95 * int(functions.replace(",", ""))
+
+
+def test_a_runtime_that_walks_its_stack_is_only_counted(spent):
+    recording = spent.record("node", "-e", "try { null.x } catch { console.log('caught') }",
+                             options=["--timed", "--calls=node,libnode,libc"])
+    assert recording.result.stdout == "caught\n"
+    assert "garbage collector" in recording.run("calls").stdout

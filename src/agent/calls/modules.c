@@ -155,6 +155,9 @@ static void patch_module(int connection, const struct link_map *module, enum mod
     const struct plan_reply *reply = &plan.reply;
     plan.fd = channel_ask(&calls_channel, connection, (struct iovec){&request, sizeof request},
                           (struct iovec){&plan.reply, sizeof plan.reply});
+    timing_allow_callers(reply->callers_start, reply->callers_end);
+    if (reply->stop_timing)
+        timing_stop();
     if (plan.fd < 0)
         return;
     plan.code_offset = reply->range_count * sizeof *plan.ranges + reply->patch_count * sizeof *plan.patches +

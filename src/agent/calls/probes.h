@@ -76,6 +76,12 @@ bool timing_start(void);
 struct open_calls *timing_new_frames(void);
 u32 timing_stub(u64 site);
 
+/* Lets calls from these runtime addresses be timed. */
+void timing_allow_callers(u64 start, u64 end);
+
+/* From now on, only calls that are already being timed will be. */
+void timing_stop(void);
+
 /* Says what a timed call costs, and how much of that falls within the time that it measures. */
 void timing_set_cost(u64 whole, u64 inner);
 

@@ -31,6 +31,12 @@ static u8 *stubs;
 static u32 stub_index[STUB_INDEX_SIZE]; /* A hash table, by site. */
 static u32 stub_count;
 
+static struct caller_range {
+    u64 start, end;
+} callers[PLACEMENT_LIMIT];
+static u32 caller_count;
+static bool stopped;
+
 /* The parts of a probe's cost that fall within the call that it times, and outside it. */
 static u64 inner_cost, outer_cost;
 
@@ -68,25 +74,32 @@ static void write_stub(u32 stub, u64 site)
     calls_shared->code.stub_sites[stub] = site;
 }
 
-/* Code that was returned to, such as the end of a makecontext() stack, has data where a return address should be. */
-static bool is_return_address(UNUSED u64 site)
+void timing_allow_callers(u64 start, u64 end)
 {
-#if defined(__x86_64__)
-    /* A patch may have replaced the call. */
-    for (u32 i = 0; i < SHARED_READ(calls_shared->code.placement_count); i++)
-        if (site > calls_shared->code.placements[i].text_start && site <= calls_shared->code.placements[i].text_end)
+    for (u32 i = 0; i < caller_count; i++)
+        if (callers[i].start == start && callers[i].end == end)
+            return;
+    if (start < end && caller_count < PLACEMENT_LIMIT) {
+        callers[caller_count] = (struct caller_range){start, end};
+        SHARED_WRITE(caller_count, caller_count + 1);
+    }
+}
+
+void timing_stop(void)
+{
+    SHARED_WRITE(stopped, true);
+}
+
+/*
+ * Any other return address is left alone. It may be in generated code, whose runtime walks the stack; or it may be
+ * data, under a function that was returned to, as at the end of a makecontext() stack.
+ */
+static bool is_allowed_caller(u64 site)
+{
+    for (u32 i = 0; i < SHARED_READ(caller_count) && !SHARED_READ(stopped); i++)
+        if (site > callers[i].start && site <= callers[i].end)
             return true;
-    u64 before = 0, after = 0;
-    if (agent_read_memory(&after, site, sizeof after) == sizeof after && after == 0x0f0000000fc0c748)
-        return true; /* The return from a signal: mov $15, %rax; syscall */
-    agent_read_memory(&before, site - sizeof before, sizeof before);
-    bool is_call = (before >> 24 & 0xff) == 0xe8;
-    for (int length = 2; length <= 7; length++)
-        is_call |= (before >> (64 - 8 * length) & 0x38ff) == 0x10ff;
-    return is_call;
-#else
-    return true;
-#endif
+    return false;
 }
 
 u32 timing_stub(u64 site)
@@ -94,7 +107,7 @@ u32 timing_stub(u64 site)
     for (u32 at = (u32)(site * CACHE_MULTIPLIER >> CACHE_SHIFT), fresh = 0;; at++) {
         u32 *place = &stub_index[at % STUB_INDEX_SIZE];
         if (!SHARED_READ(*place)) {
-            if (!fresh && is_return_address(site) && (fresh = take_number(&stub_count, STUB_LIMIT)))
+            if (!fresh && is_allowed_caller(site) && (fresh = take_number(&stub_count, STUB_LIMIT)))
                 write_stub(fresh, site);
             if (!fresh || SHARED_REPLACE(*place, 0, fresh))
                 return fresh;

@@ -35,6 +35,15 @@ const char *image_patch_obstacle(const struct image *image)
     return has_text_relocations(image) ? "has text relocations" : NULL;
 }
 
+bool module_walks_stack(const struct probe_module *module)
+{
+    vec_each (function, &module->functions)
+        if (function->name &&
+            (starts_with(function->name, "_ZN2v88internal") || starts_with(function->name, "caml_call_gc")))
+            return true;
+    return false;
+}
+
 bool symbol_is_part(const char *symbol)
 {
     return symbol && strstr(symbol, ".part.");

@@ -17,5 +17,8 @@ const char *image_patch_obstacle(const struct image *image);
 void find_functions(struct binary *binary, const struct image *image, const regex_t *pattern,
                     struct probe_module *module);
 
+/* Whether it holds a runtime that finds its frames by their return addresses: V8 or OCaml's. */
+bool module_walks_stack(const struct probe_module *module);
+
 /* Whether a symbol is that of a piece which the compiler split off a function and calls from it. */
 bool symbol_is_part(const char *symbol);

@@ -32,29 +32,29 @@ static void answer(void *self, const struct agent_caller *caller, void *message)
     struct calls *calls = self;
     struct plan_request *request = message;
     request->name[sizeof request->name - 1] = '\0';
-    const struct call_target *target = call_targets_answer(calls->context.targets, caller->pid, request);
+    struct plan_reply reply = {0};
+    struct iovec reply_bytes = {&reply, sizeof reply};
+    const struct call_target *target = call_targets_answer(calls->context.targets, caller->pid, request, &reply);
     if (!target) {
-        agent_channel_reply(calls->channel, caller, (struct iovec){0}, -1);
+        agent_channel_reply(calls->channel, caller, reply_bytes, -1);
         return;
     }
     const struct probe_plan *plan = &target->plan;
-    struct plan_reply reply = {
-        .lowest = plan->lowest,
-        .highest = plan->highest,
-        .reach = plan->reach,
-        .plan = target->number,
-        .range_count = (u32)target->ranges.count,
-        .patch_count = (u32)plan->patches.count,
-        .fixup_count = (u32)plan->fixups.count,
-        .code_size = (u32)plan->code.count,
-    };
+    reply.lowest = plan->lowest;
+    reply.highest = plan->highest;
+    reply.reach = plan->reach;
+    reply.plan = target->number;
+    reply.range_count = (u32)target->ranges.count;
+    reply.patch_count = (u32)plan->patches.count;
+    reply.fixup_count = (u32)plan->fixups.count;
+    reply.code_size = (u32)plan->code.count;
     AUTO(close) int fd = memfd_create("spent-plan", MFD_CLOEXEC);
     bool written = fd >= 0 && WRITE_ITEMS(fd, &target->ranges) && WRITE_ITEMS(fd, &plan->patches) &&
                    WRITE_ITEMS(fd, &plan->fixups) && WRITE_ITEMS(fd, &plan->code);
     if (!written)
         profile_note(calls->profile, recorder_run(calls->context.recorder), NOTE_WARNING,
                      "--calls could not patch %s: %s.", target->name, strerror(errno));
-    agent_channel_reply(calls->channel, caller, (struct iovec){&reply, sizeof reply}, written ? fd : -1);
+    agent_channel_reply(calls->channel, caller, reply_bytes, written ? fd : -1);
 }
 
 /* Counting */

@@ -20,6 +20,7 @@ struct target {
     struct call_target public;
     struct probe_module module;
     u32 first_function;
+    bool walks_stack;
     u32 *frames; /* By function: its frame, 0 until one is needed, or NOT_COUNTED. */
 };
 
@@ -157,6 +158,12 @@ static void choose_probes(struct call_targets *targets, struct target *target, c
                           bool chosen)
 {
     bool timed = targets->recording->options->timed;
+    if (timed && module_walks_stack(&target->module)) {
+        WARN(targets, "--timed only counted the calls of %s, whose garbage collector reads return addresses.",
+             target->public.name);
+        target->walks_stack = true;
+        timed = false;
+    }
     target->frames = NEW_ARRAY(u32, target->module.functions.count);
     vec_each (function, &target->module.functions) {
         function->wanted &= chosen;
@@ -237,7 +244,9 @@ struct module_search {
     const struct plan_request *request;
     u32 pid;
     bool done, chosen;
+    bool is_node; /* Known by name, since its add-ons may be timed while it is not even planned. */
     struct binary *binary;
+    u64 start, end;
 };
 
 /* Modules that are patched for the agent's own needs. */
@@ -246,7 +255,7 @@ static bool is_needed(const struct call_targets *targets, const struct plan_requ
     if (request->role == MODULE_IS_AGENT)
         return true;
     if (request->role == MODULE_IS_LOADER)
-        return targets->choices.count;
+        return targets->choices.count || targets->recording->options->timed;
     return targets->recording->options->timed &&
            (name_means("libc.so", request->name) || name_means("libdl.so", request->name));
 }
@@ -260,6 +269,9 @@ static void consider_mapping(void *context, const struct raw_event *event)
     if (search->done || file.start < request->bias || !*file.path)
         return;
     search->done = true;
+    search->start = file.start;
+    search->end = file.end;
+    search->is_node = name_means("node", basename(file.path)) || name_means("libnode", basename(file.path));
     if (*file.path != '/')
         return;
     /* The loader runs before a thread has its storage, and so cannot be probed. */
@@ -276,19 +288,26 @@ static void consider_mapping(void *context, const struct raw_event *event)
         search->binary = binary;
 }
 
-const struct call_target *call_targets_answer(struct call_targets *targets, u32 pid, const struct plan_request *request)
+const struct call_target *call_targets_answer(struct call_targets *targets, u32 pid, const struct plan_request *request,
+                                              struct plan_reply *reply)
 {
-    if (!targets->choices.count && request->role != MODULE_IS_PROGRAM && !is_needed(targets, request))
-        return NULL;
     struct module_search search = {.targets = targets, .request = request, .pid = pid};
     if (!procfs_deliver_maps(pid, 0, &(struct raw_sink){consider_mapping, &search}))
         WARN(targets, "--calls could not patch a process whose memory map this user may not read.");
-    if (!search.binary)
-        return NULL;
-    struct target **known = map_at(&targets->by_binary, search.binary);
-    if (!*known)
-        *known = plan_target(targets, search.binary, request, search.chosen);
-    return (*known)->public.plan.patches.count ? &(*known)->public : NULL;
+    struct target *target = NULL;
+    if (search.binary) {
+        struct target **known = map_at(&targets->by_binary, search.binary);
+        target = *known = *known ? *known : plan_target(targets, search.binary, request, search.chosen);
+    }
+    /* It takes a stub's CFI for that of a real signal frame. libgcc's unwinder and LLVM's do not. */
+    reply->stop_timing = targets->recording->options->timed && name_means("libunwind.so.8", request->name);
+    if (reply->stop_timing)
+        WARN(targets, "--timed only counted the calls of a program that uses libunwind.so.8, which it would mislead.");
+    if (!search.is_node && !(target && target->walks_stack)) {
+        reply->callers_start = search.start;
+        reply->callers_end = search.end;
+    }
+    return target && target->public.plan.patches.count ? &target->public : NULL;
 }
 
 const struct call_target *call_targets_find(const struct call_targets *targets, u32 number)

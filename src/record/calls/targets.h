@@ -18,9 +18,12 @@ struct call_targets;
 MUST_USE struct error *call_targets_new(struct recorder *recorder, struct call_targets **targets);
 void call_targets_free(struct call_targets *targets);
 
-/* The plan for the module that a waiting process asks about, or NULL to leave it alone. Each file is planned once. */
-const struct call_target *call_targets_answer(struct call_targets *targets, u32 pid,
-                                              const struct plan_request *request);
+/*
+ * The plan for the module that a waiting process asks about, or NULL to leave it alone. Each file is planned once.
+ * Either way, this sets what `reply` says about timing.
+ */
+const struct call_target *call_targets_answer(struct call_targets *targets, u32 pid, const struct plan_request *request,
+                                              struct plan_reply *reply);
 
 /* The numbers that these take may be anything. They give NULL or 0 for one that means nothing to the user. */
 const struct call_target *call_targets_find(const struct call_targets *targets, u32 number);
