@@ -13,6 +13,7 @@
 #define MAX_REQUEST_BYTES (512 * 1024) /* A list of picked threads can be long. */
 
 struct server {
+    int listener; /* The daemon takes it over. */
     struct MHD_Daemon *daemon;
     struct api *api;
     struct secret secret, ticket;
@@ -121,21 +122,19 @@ static enum MHD_Result handle(void *server, struct MHD_Connection *connection, c
     return route(server, connection, path);
 }
 
-static struct error *listen_on_loopback(u16 *port, int *listener)
+static struct error *listen_on_loopback(struct server *server)
 {
-    AUTO(close) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int fd = server->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     struct sockaddr_in address = {
-        .sin_family = AF_INET, .sin_port = htons(*port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+        .sin_family = AF_INET, .sin_port = htons(server->port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t size = sizeof address;
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, (struct sockaddr *)&address, size) < 0 || listen(fd, SOMAXCONN) < 0 ||
         getsockname(fd, (struct sockaddr *)&address, &size) < 0) {
-        struct error *error = error_errno("cannot listen on 127.0.0.1:%u", *port);
-        return *port ? error_advise(error, "leave out --port to get a free one") : error;
+        struct error *error = error_errno("cannot listen on 127.0.0.1:%u", server->port);
+        return server->port ? error_advise(error, "leave out --port to get a free one") : error;
     }
-    *port = ntohs(address.sin_port);
-    *listener = fd;
-    fd = -1;
+    server->port = ntohs(address.sin_port);
     return NULL;
 }
 
@@ -143,19 +142,20 @@ struct error *server_start(const struct server_options *options, struct server *
 {
     AUTO(server_stop) struct server *server = NEW(struct server);
     server->port = options->port;
+    TRY(listen_on_loopback(server));
     TRY(secret_draw(&server->secret));
     TRY(secret_draw(&server->ticket));
-    int listener = -1;
-    TRY(listen_on_loopback(&server->port, &listener));
+
     server->url = text_format("http://127.0.0.1:%u/?secret=%s", server->port, server->secret.text);
     server->launch_url = text_format("http://127.0.0.1:%u/launch?ticket=%s", server->port, server->ticket.text);
     server->api = api_new(options);
 
     /* With a thread for each connection, a slow table does not hold up the timeline. */
-    server->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION, 0, NULL, NULL,
-                                      handle, server, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT,
-                                      (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
-                                      MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_REQUEST_BYTES, MHD_OPTION_END);
+    server->daemon =
+        MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION, 0, NULL, NULL, handle, server,
+                         MHD_OPTION_LISTEN_SOCKET, server->listener, MHD_OPTION_CONNECTION_LIMIT,
+                         (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+                         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_REQUEST_BYTES, MHD_OPTION_END);
     if (!server->daemon)
         return error_errno("cannot start the server");
     *started = TAKE(server);
@@ -166,6 +166,8 @@ void server_stop(struct server *server)
 {
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
+    else
+        cleanup_close(&server->listener);
     if (server->api)
         api_free(server->api);
     free(server->url);

@@ -36,7 +36,7 @@ export interface GridProps<Item> {
   rowHeight?: number;
   /** An index, or -1. It is kept in view. */
   selected?: number;
-  /** A change in it brings the selected row back into view. */
+  /** A change in it brings the selected row back into view, with some rows around it. */
   revision?: unknown;
   /** Whether the arrow keys belong to another grid. */
   passive?: boolean;
@@ -89,9 +89,12 @@ export function Grid<Item>(props: GridProps<Item>) {
   const end = Math.min(firstShown + page + overscan, items.length);
   const shown = items.slice(firstShown, firstShown + page);
 
-  useLayoutEffect(() => {
-    if (selected >= 0) reveal(scroller.current, selected * rowHeight, (selected + 1) * rowHeight, headerHeight);
-  }, [selected, props.revision]);
+  const revealSelected = (around: number) => () => {
+    if (selected >= 0)
+      reveal(scroller.current, (selected - around) * rowHeight, (selected + 1 + around) * rowHeight, headerHeight);
+  };
+  useLayoutEffect(revealSelected(0), [selected]);
+  useLayoutEffect(revealSelected(Math.floor(page / 3)), [props.revision, page > 0]);
   useEffect(() => {
     if (end + page >= items.length) props.onNearEnd?.();
   }, [end, items]);

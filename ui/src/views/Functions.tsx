@@ -3,7 +3,7 @@ import { Bar, Choice, Empty, Legend, Toolbar, WeightChoice } from "../components
 import type { Column } from "../components/Grid";
 import { showingSource } from "../components/names";
 import { barColumn, chosenColumns, largest, standardColumns, TableView, useTable } from "../components/tables";
-import { amount, type Row, type Table, text } from "../data";
+import { amount, type Row, type Table, text, useOverview } from "../data";
 import { duration, percent } from "../format";
 import { go, opening, type State, useViewState } from "../state";
 
@@ -24,21 +24,11 @@ const groupings: [string, string][] = [
   ["calls", "Calls"],
 ];
 
-/** The terminal shows elapsed time only for a program that ran in parallel. For any other, the split says nothing. */
-function isParallel(table: Table): boolean {
-  return table.columns.some(({ name, title }) => name === "elapsed_s" && title);
-}
-
 function hasUtilisation(table?: Table): boolean {
-  return (
-    !!table &&
-    isParallel(table) &&
-    table.rows.some((row) => utilisations.some(([name]) => amount(row, `${name}_s`) > 0))
-  );
+  return !!table?.rows.some((row) => utilisations.some(([name]) => amount(row, `${name}_s`) > 0));
 }
 
-function selfBar(table: Table): Column<Row> {
-  if (!hasUtilisation(table)) return barColumn(table, "self_s");
+function utilisationBar(table: Table): Column<Row> {
   const full = largest(table, "self_s");
   const render = (row: Row) => {
     const parts = utilisations.map(([name, title]) => ({ name, title, time: amount(row, `${name}_s`) }));
@@ -60,7 +50,7 @@ function margin(row: Row) {
   return amount(row, "margin_s") > 0 && <span title={title}>±{duration(amount(row, "margin_s"))}</span>;
 }
 
-function functionColumns(table: Table): Column<Row>[] {
+function functionColumns(table: Table, parallel: boolean): Column<Row>[] {
   const events = table.columns.filter(
     ({ name, title, type }) => title && ["count", "real"].includes(type) && name !== "calls",
   );
@@ -76,15 +66,11 @@ function functionColumns(table: Table): Column<Row>[] {
     ...chosenColumns(table, ["function"], ["self_s", "Self", "Time in the function itself"]),
     ...(table.rows.some((row) => row.cells.margin_s) ? [margins, ties] : []),
     { title: "Share", class: "number muted", width: 60, render: (row) => percent(amount(row, "self_s") / table.whole) },
-    selfBar(table),
+    parallel && hasUtilisation(table) ? utilisationBar(table) : barColumn(table, "self_s"),
     ...chosenColumns(
       table,
       ["total_s", "Total", "Time in the function and all that it calls"],
-      [
-        isParallel(table) ? "elapsed_s" : "",
-        "Elapsed",
-        "Its share of elapsed time: a sample weighs 1/N while N threads run",
-      ],
+      [parallel ? "elapsed_s" : "", "Elapsed", "Its share of elapsed time: a sample weighs 1/N while N threads run"],
       ["spin_s", "Spin", "CPU time spent waiting for another thread"],
       ["calls"],
       ...events.map(({ name }): [string] => [name]),
@@ -121,13 +107,15 @@ export function Functions() {
   const { by } = useViewState("by");
 
   const answer = useTable("report", { by: by === "calls" ? "" : by });
-  const columns = answer.asked?.by ? standardColumns : functionColumns;
+  // With one thread, utilisation and elapsed time add nothing to self time.
+  const parallel = useOverview().threads.length > 2;
+  const columns = answer.asked?.by ? standardColumns : (table: Table) => functionColumns(table, parallel);
   return (
     <>
       <Toolbar>
         <WeightChoice />
         <Choice label="Group by" setting="by" choices={groupings} resets={{ sort: "" }} />
-        {!by && hasUtilisation(answer.data) && <Legend entries={utilisations} />}
+        {!by && parallel && hasUtilisation(answer.data) && <Legend entries={utilisations} />}
       </Toolbar>
       {by === "calls" ? (
         <Calls />
