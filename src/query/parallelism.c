@@ -116,11 +116,14 @@ static size_t find_step(const load_curve *curve, size_t from, u64 time)
     return from;
 }
 
-static void set_crowding(const struct slices *slices, u32 thread, const load_curve *curve, u32 cpus)
+static void set_crowding(const struct weights *weights, u32 thread, const load_curve *curve, u32 cpus)
 {
+    const struct slices *slices = &weights->events[0];
+    /* Where the curve was drawn from slices, their ends are its edges, so their middles are looked up instead. */
+    bool exact = thread_has_switches(&weights->states, thread);
     size_t step = 0;
     for (size_t at = slices->starts[thread]; at < slices->starts[thread + 1]; at++) {
-        step = find_step(curve, step, slices->items[at].time);
+        step = find_step(curve, step, excess(slices->items[at].time, exact ? 0 : slices->items[at].weight / 2));
         u32 running = (u32)min_u64(max_u64(curve->items[step].running, 1), UINT32_MAX / 8);
         slices->items[at].crowding = running * 8 + utilisation_of(running, curve->items[step].runnable, cpus);
     }
@@ -167,8 +170,7 @@ struct parallelism *parallelism_new(const struct profile *profile, struct weight
     }
     parallelism->cpus = count_cpus(profile, &parallelism->curves[0]);
     for (u32 thread = 0; thread < profile->threads.count; thread++)
-        set_crowding(&weights->events[0], thread, &parallelism->curves[thread_run(profile, thread)->repeat],
-                     parallelism->cpus);
+        set_crowding(weights, thread, &parallelism->curves[thread_run(profile, thread)->repeat], parallelism->cpus);
     return parallelism;
 }
 

@@ -121,6 +121,7 @@ void selection_free(struct selection *selection)
 {
     free(selection->threads);
     free(selection->stacks);
+    vec_free(&selection->listed);
     vec_free(&selection->spans);
     free(selection);
 }
@@ -171,6 +172,13 @@ struct selection *selection_of_repeat(const struct selection *selection, u32 rep
     part->threads = NEW_ARRAY(bool, profile->threads.count);
     for (u32 thread = 1; thread < profile->threads.count; thread++)
         part->threads[thread] = selection->threads[thread] && thread_run(profile, thread)->repeat == repeat;
+    /* The filter says so too, for queries that go by it. Row 0 is no thread, and keeps the list from being empty. */
+    part->listed = (u32_vec){0};
+    for (u32 thread = 0; thread < profile->threads.count; thread++)
+        if (!thread || part->threads[thread])
+            vec_push(&part->listed, thread);
+    part->filter.threads = part->listed.items;
+    part->filter.thread_count = part->listed.count;
     if (selection->stacks)
         part->stacks = memcpy(NEW_ARRAY(bool, profile->stacks.count), selection->stacks, profile->stacks.count);
     part->spans = (span_vec){0};

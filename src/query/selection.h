@@ -40,6 +40,7 @@ struct selection {
     bool *threads;  /* By thread. */
     bool *stacks;   /* By stack, or NULL for all. */
     span_vec spans; /* What is kept of the kept threads: in order of thread and time, with no overlaps. */
+    u32_vec listed; /* What `filter.threads` points to, in the selection of one repeat. */
     bool narrowed;  /* By selection_narrow(). */
     u32 divisor;    /* The number of repeats. Weights are divided by it, to give the mean run. */
 };

@@ -126,3 +126,11 @@ def test_diff_compares_counts_and_is_cautious_with_one_run(spent, program):
                      for size in ("4k", "1500k"))
     assert spent.table("diff", "--by", "count", before, after).one(measure="page-faults")["verdict"] == "more"
     assert "only sampling noise is known" in " ".join(spent.run("diff", before, after).stdout.split())
+
+
+def test_diff_has_the_mean_run_of_locks_and_calls(spent, program):
+    recording = spent.record(program("serial_then_parallel"), 10, options=["--locks", "--calls", "--repeat", 3])
+    counts = spent.table("diff", "--by", "count", recording.path, recording.path)
+    assert counts.one(measure="calls of parallel")["before"] == 2
+    acquired = recording.table("locks").one(lock="mutex")["acquired"]
+    assert counts.one(measure="acquisitions of mutex")["after"] == pytest.approx(acquired, abs=1)
