@@ -8,7 +8,8 @@ function(spent_agent name)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   # Whatever spent is built with, an agent is fast and needs only libc. Lazy binding and lazy TLS would take the
   # loader's lock and allocate.
-  target_compile_options(${target} PRIVATE -O2 -fno-sanitize=all -fno-plt -ftls-model=initial-exec)
+  target_compile_options(${target} PRIVATE -O2 -fno-sanitize=all -fno-plt -ftls-model=initial-exec
+    -ffile-prefix-map=${PROJECT_SOURCE_DIR}=spent)
   target_link_options(${target} PRIVATE -fno-sanitize=all LINKER:-z,now,-z,nodelete,--as-needed)
   add_dependencies(core ${target})
   spent_embed(${target} ${PROJECT_BINARY_DIR}/agents/libspent-${name}.so)
