@@ -11,5 +11,6 @@ target_compile_options(agent_calls PRIVATE
 target_link_options(agent_calls PRIVATE LINKER:-z,initfirst,-z,noexecstack)
 
 set(itt_folder ${PROJECT_SOURCE_DIR}/src/agent/itt)
-spent_agent(itt ${channel_source} ${itt_folder}/api.c ${itt_folder}/events.c ${itt_folder}/jit.c)
+spent_agent(itt ${channel_source} ${itt_folder}/api.c ${itt_folder}/events.c ${itt_folder}/jit.c
+  ${itt_folder}/locks.c)
 target_link_libraries(agent_itt PRIVATE ${CMAKE_DL_LIBS})

@@ -65,11 +65,10 @@ int channel_ask(const struct channel *channel, int connection, struct iovec requ
     union descriptor_message control = {0};
     struct iovec sent[] = {{(char *)channel->request_secret, sizeof secret}, request};
     struct iovec received[] = {{secret, sizeof secret}, reply};
-    long size = exchange(connection, &(struct msghdr){.msg_iov = sent, .msg_iovlen = 2},
-                         &(struct msghdr){.msg_iov = received,
-                                          .msg_iovlen = 2,
-                                          .msg_control = &control,
-                                          .msg_controllen = CMSG_LEN(sizeof(int))});
+    long size = exchange(
+        connection, &(struct msghdr){.msg_iov = sent, .msg_iovlen = 2},
+        &(struct msghdr){
+            .msg_iov = received, .msg_iovlen = 2, .msg_control = &control, .msg_controllen = CMSG_LEN(sizeof(int))});
     if (control.header.cmsg_type != SCM_RIGHTS)
         return -1;
     int fd;

@@ -290,8 +290,8 @@ struct table *query_calls(const struct call_graph *graph)
     }
     note_coverage(table, graph, times);
     if (timed && untimed)
-        NOTE(table, "%s of these calls %s no time, as when one throws, jumps out or never returns.",
-             COUNT(untimed), untimed == 1 ? "has" : "have");
+        NOTE(table, "%s of these calls %s no time, as when one throws, jumps out or never returns.", COUNT(untimed),
+             untimed == 1 ? "has" : "have");
     note_recording(table, graph->selection->profile);
     return table;
 }

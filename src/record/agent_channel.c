@@ -86,7 +86,8 @@ void agent_channel_serve(struct agent_channel *channel, struct iovec room,
 
 void agent_channel_reply(struct agent_channel *channel, const struct agent_caller *caller, struct iovec reply, int fd)
 {
-    union descriptor_message control = {{.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    union descriptor_message control = {
+        {.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
     memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
     struct msghdr message = {
         .msg_name = (void *)&caller->address,

@@ -81,7 +81,8 @@ FUNCTION probe_count
 1:      ldr     x2, [x0, CACHE_MASK]
         and     x1, x1, x2
         add     x16, x0, x1
-        ldp     x2, x3, [x16, CACHE_ENTRIES + ENTRY_KEY]
+        ldr     x2, [x16, CACHE_ENTRIES + ENTRY_KEY]
+        ldr     x3, [x16, CACHE_ENTRIES + ENTRY_SITE]
         cmp     x2, x30
         ccmp    x3, x17, 0, eq
         b.ne    2f

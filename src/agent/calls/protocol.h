@@ -37,7 +37,7 @@ struct plan_request {
 struct plan_reply {
     u64 callers_start, callers_end; /* Code of the module whose calls may be timed, by runtime address. */
     u64 lowest, highest, reach;     /* See struct probe_plan. */
-    u32 stop_timing; /* The module could not live with return stubs anywhere in the process. */
+    u32 stop_timing;                /* The module could not live with return stubs anywhere in the process. */
     u32 plan;
     u32 range_count, patch_count, fixup_count, code_size;
 };

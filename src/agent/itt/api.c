@@ -2,12 +2,12 @@
  * The ITT collector. A program that is annotated for VTune holds a stub, which loads this library and asks it to fill
  * in a table of functions. Whatever is not filled in here does nothing.
  */
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "agent/itt/events.h"
+#include "agent/itt/locks.h"
 
 struct itt_id {
     u64 words[3];
@@ -76,7 +76,7 @@ static u32 name_of(const char *text)
 }
 
 /* A stub makes its own domains and handles until it has loaded us. */
-#define NAME_OF(handle) (!(handle) ? 0 : (handle)->name ? (handle)->name : name_of((handle)->text))
+#define NAME_OF(handle) (!(handle) ? 0 : (handle)->name ? (handle)->name : ((handle)->name = name_of((handle)->text)))
 
 static u32 counted_name(const char *text, int length)
 {
@@ -142,100 +142,98 @@ static u64 id_hash(const struct itt_id *id)
     return id ? (id->words[0] * 0x9e3779b97f4a7c15 + id->words[1]) * 0x9e3779b97f4a7c15 + id->words[2] : 0;
 }
 
-static void log_event(enum itt_event_kind kind, const struct itt_domain *domain, u64 time, u64 id, u32 name)
+static void log_event(enum itt_event_kind kind, struct itt_domain *domain, u64 time, u64 id, u32 name)
 {
     itt_log((struct itt_event){.kind = kind, .domain = NAME_OF(domain), .time = time, .id = id, .name = name});
 }
 
-static void task_begin_ex(const struct itt_domain *domain, const struct itt_clock *clock, u64 ticks,
-                          UNUSED struct itt_id id, UNUSED struct itt_id parent, const struct itt_string *name)
+static void task_begin_ex(struct itt_domain *domain, const struct itt_clock *clock, u64 ticks, UNUSED struct itt_id id,
+                          UNUSED struct itt_id parent, struct itt_string *name)
 {
     log_event(ITT_TASK_BEGIN, domain, clock_time(clock, ticks), 0, NAME_OF(name));
 }
 
-static void task_begin(const struct itt_domain *domain, struct itt_id id, struct itt_id parent,
-                       const struct itt_string *name)
+static void task_begin(struct itt_domain *domain, struct itt_id id, struct itt_id parent, struct itt_string *name)
 {
     task_begin_ex(domain, NULL, 0, id, parent, name);
 }
 
-static void task_begin_fn_ex(const struct itt_domain *domain, const struct itt_clock *clock, u64 ticks,
+static void task_begin_fn_ex(struct itt_domain *domain, const struct itt_clock *clock, u64 ticks,
                              UNUSED struct itt_id id, UNUSED struct itt_id parent, void *function)
 {
     log_event(ITT_TASK_BEGIN, domain, clock_time(clock, ticks), (u64)function, 0);
 }
 
-static void task_begin_fn(const struct itt_domain *domain, struct itt_id id, struct itt_id parent, void *function)
+static void task_begin_fn(struct itt_domain *domain, struct itt_id id, struct itt_id parent, void *function)
 {
     task_begin_fn_ex(domain, NULL, 0, id, parent, function);
 }
 
-static void task_end_ex(const struct itt_domain *domain, const struct itt_clock *clock, u64 ticks)
+static void task_end_ex(struct itt_domain *domain, const struct itt_clock *clock, u64 ticks)
 {
     log_event(ITT_TASK_END, domain, clock_time(clock, ticks), 0, 0);
 }
 
-static void task_end(const struct itt_domain *domain)
+static void task_end(struct itt_domain *domain)
 {
     task_end_ex(domain, NULL, 0);
 }
 
-static void span_begin_ex(const struct itt_domain *domain, const struct itt_clock *clock, u64 ticks, struct itt_id id,
-                          UNUSED struct itt_id parent, const struct itt_string *name)
+static void span_begin_ex(struct itt_domain *domain, const struct itt_clock *clock, u64 ticks, struct itt_id id,
+                          UNUSED struct itt_id parent, struct itt_string *name)
 {
     log_event(ITT_SPAN_BEGIN, domain, clock_time(clock, ticks), id_hash(&id), NAME_OF(name));
 }
 
-static void span_begin(const struct itt_domain *domain, struct itt_id id, struct itt_id parent,
-                       const struct itt_string *name)
+static void span_begin(struct itt_domain *domain, struct itt_id id, struct itt_id parent, struct itt_string *name)
 {
     span_begin_ex(domain, NULL, 0, id, parent, name);
 }
 
-static void span_end_ex(const struct itt_domain *domain, const struct itt_clock *clock, u64 ticks, struct itt_id id)
+static void span_end_ex(struct itt_domain *domain, const struct itt_clock *clock, u64 ticks, struct itt_id id)
 {
     log_event(ITT_SPAN_END, domain, clock_time(clock, ticks), id_hash(&id), 0);
 }
 
-static void span_end(const struct itt_domain *domain, struct itt_id id)
+static void span_end(struct itt_domain *domain, struct itt_id id)
 {
     span_end_ex(domain, NULL, 0, id);
 }
 
-static void marker_ex(const struct itt_domain *domain, const struct itt_clock *clock, u64 ticks,
-                      UNUSED struct itt_id id, const struct itt_string *name)
+static void marker_ex(struct itt_domain *domain, const struct itt_clock *clock, u64 ticks, UNUSED struct itt_id id,
+                      struct itt_string *name)
 {
     log_event(ITT_MARK, domain, clock_time(clock, ticks), 0, NAME_OF(name));
 }
 
-static void marker(const struct itt_domain *domain, struct itt_id id, const struct itt_string *name)
+static void marker(struct itt_domain *domain, struct itt_id id, struct itt_string *name)
 {
     marker_ex(domain, NULL, 0, id, name);
 }
 
-static void frame_begin_v3(const struct itt_domain *domain, const struct itt_id *id)
+static void frame_begin_v3(struct itt_domain *domain, const struct itt_id *id)
 {
     log_event(ITT_FRAME_BEGIN, domain, 0, id_hash(id), 0);
 }
 
-static void frame_end_v3(const struct itt_domain *domain, const struct itt_id *id)
+static void frame_end_v3(struct itt_domain *domain, const struct itt_id *id)
 {
     log_event(ITT_FRAME_END, domain, 0, id_hash(id), 0);
 }
 
 /* It is whole in itself, so its id need only differ from that of any other frame that is open. */
-static void frame_submit_v3(const struct itt_domain *domain, UNUSED const struct itt_id *id, u64 begin, u64 end)
+static void frame_submit_v3(struct itt_domain *domain, UNUSED const struct itt_id *id, u64 begin, u64 end)
 {
     log_event(ITT_FRAME_BEGIN, domain, begin, (u64)&begin, 0);
     log_event(ITT_FRAME_END, domain, end == TIME_NONE ? 0 : end, (u64)&begin, 0);
 }
 
-static void frame_begin(const struct itt_domain *frame)
+static void frame_begin(struct itt_domain *frame)
 {
     frame_begin_v3(frame, NULL);
 }
 
-static void frame_end(const struct itt_domain *frame)
+static void frame_end(struct itt_domain *frame)
 {
     frame_end_v3(frame, NULL);
 }
@@ -275,35 +273,6 @@ static void resume_scoped(int scope)
 {
     if (scope & SCOPE_HOST)
         resume_all();
-}
-
-/* Locks, which the agent of --locks records if it is there: see agent/locks/custom.h. */
-
-static void (*name_lock)(void *lock, const char *name);
-
-static void sync_create(void *lock, const char *type, const char *name)
-{
-    if (name || type)
-        name_lock(lock, name && *name ? name : type ? type : name);
-}
-
-static void *lock_function(const char *name)
-{
-    static const char *const translations[][2] = {
-        {"sync_rename", "spent_lock_named"},      {"sync_destroy", "spent_lock_destroyed"},
-        {"sync_prepare", "spent_lock_waiting"},   {"sync_cancel", "spent_lock_cancelled"},
-        {"sync_acquired", "spent_lock_acquired"}, {"sync_releasing", "spent_lock_released"},
-    };
-    if (!name_lock)
-        return NULL;
-    if (strcmp(name, "sync_create") == 0 || strcmp(name, "sync_set_name") == 0)
-        return sync_create;
-    /* The fast and the older forms mean the same. */
-    name += *name == 'f' ? 1 : strncmp(name, "notify_", strlen("notify_")) == 0 ? strlen("notify_") : 0;
-    for (size_t i = 0; i < COUNT_OF(translations); i++)
-        if (strcmp(name, translations[i][0]) == 0)
-            return dlsym(RTLD_DEFAULT, translations[i][1]);
-    return NULL;
 }
 
 /* The table */
@@ -360,16 +329,13 @@ static void *find_function(const char *name)
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         if (strcmp(name, functions[i].name) == 0)
             return functions[i].function;
-    return lock_function(name);
+    return itt_lock_function(name);
 }
 
 /* Each copy of the stub in the process calls this once. */
 AGENT_EXPORT void __itt_api_init(struct itt_global *global, int groups) // NOLINT(bugprone-reserved-identifier)
 {
     bool recording = itt_start();
-    name_lock = dlsym(RTLD_DEFAULT, "spent_lock_named");
-    if (!name_lock)
-        dlerror(); /* The program's next call of it must not hear of this. */
     for (const struct itt_function *entry = global->functions; entry->name; entry++) {
         void *function = recording && entry->group & groups ? find_function(entry->name) : NULL;
         *entry->pointer = function ? function : entry->fallback;
