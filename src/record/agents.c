@@ -122,6 +122,17 @@ static void observe_exit(struct agents *agents, struct program *program, const s
         end_program(agents, program, event->time);
 }
 
+static void observe_map(struct agents *agents, const struct raw_event *event)
+{
+    if (!agents->client->row || strcmp(event->map.file.path, agents->library) != 0)
+        return;
+    u64 address;
+    u32 process = recorder_process(agents->recorder, event->pid, event->time);
+    struct binary *library = recorder_binary(agents->recorder, process, event->time, event->map.file.start, &address);
+    if (library)
+        recorder_fold(agents->recorder, library, agents->client->row);
+}
+
 void agents_observe(struct agents *agents, const struct raw_event *event)
 {
     struct program **current = map_find(&agents->by_pid, event->pid);
@@ -129,6 +140,8 @@ void agents_observe(struct agents *agents, const struct raw_event *event)
         observe_thread(agents, current ? *current : NULL, event);
     else if (event->kind == RAW_EXIT && current)
         observe_exit(agents, *current, event);
+    else if (event->kind == RAW_MAP)
+        observe_map(agents, event);
 }
 
 /* The last id on the NSpid line of a thread's status is the one that it knows itself by. */

@@ -30,6 +30,7 @@ struct agent_client {
     const char *option;
     /* Whether to add it to LD_PRELOAD. If not, the client tells the program of agents_library() in its own way. */
     bool preload;
+    const char *row; /* The bracketed row that stands for the library's frames in a stack, or NULL to keep them. */
 
     void (*attach)(void *context, struct agent_process *process);
     /* Called on each drain. The recorder knows every task and mapping from before the timestamp `known`. */

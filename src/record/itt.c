@@ -18,6 +18,7 @@ enum {
 
 struct interval {
     u64 start;
+    u64 function; /* The runtime address of a task that is named for one, or 0. */
     u32 thread, name, domain;
     enum itt_event_kind kind;
 };
@@ -74,19 +75,19 @@ static void match_symbol(void *context, u64 address, UNUSED u64 size, const char
         search->name = name;
 }
 
-static u32 function_task_name(struct itt *itt, struct agent_process *process, const struct itt_event *event)
+static u32 function_task_name(struct itt *itt, struct agent_process *process, u64 time, u64 function)
 {
-    u32 *name = map_at(&((struct itt_process *)process->state)->function_names, event->id);
+    u32 *name = map_at(&((struct itt_process *)process->state)->function_names, function);
     if (*name)
         return *name;
     struct symbol_search search = {0};
-    struct binary *binary = recorder_binary(itt->recorder, process->process, event->logged, event->id, &search.address);
-    if (binary)
-        binary_each_function(binary, match_symbol, &search);
+    struct binary *binary = recorder_binary(itt->recorder, process->process, time, function, &search.address);
+    if (!binary)
+        return profile_string(itt->profile, UNNAMED);
+    binary_each_function(binary, match_symbol, &search);
     AUTO(free)
     char *text = search.name ? demangle(search.name)
-                 : binary    ? text_format("%s+0x%" PRIx64, basename(binary_identity(binary)->path), search.address)
-                             : text_copy(UNNAMED);
+                             : text_format("%s+0x%" PRIx64, basename(binary_identity(binary)->path), search.address);
     return *name = profile_string(itt->profile, text);
 }
 
@@ -117,14 +118,22 @@ static void abandon_interval(struct itt *itt, const struct interval *interval, u
         end_interval(itt, interval, end);
 }
 
-static void end_task(struct itt *itt, interval_vec *tasks, const struct itt_event *event)
+/* This waits for the task's end, as the `basic` source learns of mappings late. */
+static const struct interval *name_task(struct itt *itt, struct agent_process *process, struct interval *task)
+{
+    if (task->function)
+        task->name = function_task_name(itt, process, task->start, task->function);
+    return task;
+}
+
+static void end_task(struct itt *itt, struct agent_process *process, interval_vec *tasks, const struct itt_event *event)
 {
     size_t at = tasks->count;
     while (at && tasks->items[at - 1].domain != event->domain)
         at--;
     if (!at)
         return;
-    end_interval(itt, &tasks->items[at - 1], event->time);
+    end_interval(itt, name_task(itt, process, &tasks->items[at - 1]), event->time);
     memmove(&tasks->items[at - 1], &tasks->items[at], (tasks->count - at) * sizeof *tasks->items);
     tasks->count--;
 }
@@ -133,10 +142,10 @@ static void apply_task(struct itt *itt, struct agent_process *process, const str
 {
     interval_vec *tasks = map_at(&((struct itt_process *)process->state)->tasks, thread);
     if (event->kind == ITT_TASK_END) {
-        end_task(itt, tasks, event);
+        end_task(itt, process, tasks, event);
     } else if (tasks->count < OPEN_LIMIT) {
-        u32 name = event->id ? function_task_name(itt, process, event) : shared_name(itt, process, event->name);
-        vec_push(tasks, {event->time, thread, name, event->domain, ITT_TASK_BEGIN});
+        u32 name = shared_name(itt, process, event->name);
+        vec_push(tasks, {event->time, event->id, thread, name, event->domain, ITT_TASK_BEGIN});
     } else {
         itt->dropped++;
     }
@@ -158,7 +167,7 @@ static void apply_other(struct itt *itt, struct agent_process *process, const st
         return;
     u32 name = shared_name(itt, process, is_frame ? event->domain : event->name);
     if (state->others.count < OPEN_LIMIT)
-        *map_at(&state->others, key) = (struct interval){event->time, thread, name, event->domain, event->kind};
+        *map_at(&state->others, key) = (struct interval){event->time, 0, thread, name, event->domain, event->kind};
     else
         itt->dropped++;
 }
@@ -224,7 +233,7 @@ static void detach(void *self, struct agent_process *process)
     map_each (slot, &state->tasks) {
         vec_each (task, &slot->value)
             if (!dropped)
-                abandon_interval(itt, task, process->end);
+                abandon_interval(itt, name_task(itt, process, task), process->end);
         vec_free(&slot->value);
     }
     map_each (slot, &state->others)
@@ -238,7 +247,7 @@ static void detach(void *self, struct agent_process *process)
 }
 
 static const struct agent_client client = {
-    .name = "itt", .layout = &itt_layout, .attach = attach, .read = read_events, .detach = detach};
+    .name = "itt", .layout = &itt_layout, .row = ROW_PROBES, .attach = attach, .read = read_events, .detach = detach};
 
 /* The instrument */
 

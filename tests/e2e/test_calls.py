@@ -55,8 +55,8 @@ def test_threads_count_apart(spent, program, mode):
 
 @MODES
 def test_many_brief_threads(spent, program, mode):
-    found = counts(spent.record(program("called"), "threads", 10_000, 10, 3, options=[mode]))
-    assert (found["work"], found["leaf"]) == (10_000, 90_000)
+    found = counts(spent.record(program("called"), "threads", 9000, 100, 3, options=[mode]))
+    assert (found["work"], found["leaf"]) == (9000, 81_000)
 
 
 @MODES
@@ -225,3 +225,20 @@ def test_a_runtime_that_walks_its_stack_is_only_counted(spent):
                              options=["--timed", "--calls=node,libnode,libc"])
     assert recording.result.stdout == "caught\n"
     assert "garbage collector" in recording.run("calls").stdout
+
+
+@MODES
+def test_a_program_that_scribbles_on_its_counters_cannot_harm_the_recorder(spent, program, mode):
+    for seed in range(3):
+        recording = spent.record(program("called"), "scribble", seed, options=[mode])
+        recording.run("calls")
+
+
+def test_the_program_outlives_a_killed_recorder(spent, program, tmp_path):
+    """Its later programs and libraries find nobody to ask for a plan."""
+    script = f"echo ready; read line; {program('called')}"
+    with spent.start("--timed", "--calls=*", "--", "sh", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                     text=True) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        recorder.kill()
+        assert recorder.communicate("go\n", timeout=60)[0] == "493.5\n"

@@ -280,6 +280,25 @@ static void shares(long rounds)
         sink = large(medium(many_calls(sink)));
 }
 
+/* Overwrites what it shares with spent, as a program with a stray pointer might. */
+static void scribble(unsigned long seed)
+{
+    work((void *)10);
+    char line[512];
+    FILE *maps = fopen("/proc/self/maps", "r");
+    for (unsigned long *start, *end; fgets(line, sizeof line, maps);) {
+        if (!strstr(line, "memfd:spent") || sscanf(line, "%p-%p", (void **)&start, (void **)&end) != 2)
+            continue;
+        /* Small numbers pass for indexes. The head and the tail of the block hold the counts and the lists. */
+        for (long at = 0; at < 400000; at++) {
+            start[at] = STEP(seed) & (seed >> 63 ? ~0UL : 0x0000000f0000000fUL);
+            end[-1 - at] = STEP(seed) & 0x000000ff000000ffUL;
+        }
+    }
+    usleep(100000);
+    _exit(0);
+}
+
 /* Large enough for uftrace to patch. */
 FUNCTION unsigned long small(unsigned long x)
 {
@@ -309,6 +328,8 @@ int main(int argc, char **argv)
         durations();
     else if (!strcmp(mode, "shares"))
         shares(atol(argv[2]));
+    else if (!strcmp(mode, "scribble"))
+        scribble(strtoul(argv[2], NULL, 10));
     else if (!strcmp(mode, "cost"))
         cost(atol(argv[2]));
     else

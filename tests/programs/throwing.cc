@@ -10,21 +10,32 @@
 static long destroyed;
 
 struct Node {
-    virtual ~Node() { destroyed++; }
+    virtual ~Node()
+    {
+        destroyed++;
+    }
     virtual long value() const = 0;
 };
 using Tree = std::unique_ptr<Node>;
 
 struct Number : Node {
     long number;
-    explicit Number(long n) : number(n) {}
-    long value() const override { return number; }
+    explicit Number(long n) : number(n)
+    {
+    }
+    long value() const override
+    {
+        return number;
+    }
 };
 
 struct Operation : Node {
     std::function<long(long, long)> apply;
     Tree left, right;
-    long value() const override { return apply(left->value(), right->value()); }
+    long value() const override
+    {
+        return apply(left->value(), right->value());
+    }
 };
 
 static const std::map<char, std::function<long(long, long)>> operators = {

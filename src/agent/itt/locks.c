@@ -19,6 +19,7 @@ enum {
 enum object_kind {
     OBJECT_UNDECLARED,
     OBJECT_LOCK,
+    OBJECT_ORDINARY_LOCK, /* The ordinary calls are in use, so any fast ones only repeat them. */
     OBJECT_BARRIER,
 };
 
@@ -83,17 +84,25 @@ static void sync_destroy(void *address)
     hooks.destroyed(address);
 }
 
+static bool takes_ordinary_calls(void *address)
+{
+    struct object *object = find_object(address, false);
+    if (object && SHARED_READ(object->kind) == OBJECT_LOCK)
+        SHARED_WRITE(object->kind, OBJECT_ORDINARY_LOCK);
+    return !object || SHARED_READ(object->kind) != OBJECT_BARRIER;
+}
+
 /* Each ends in a tail call, so that the hook sees the program as its caller. */
-#define FORWARD(name, hook)                     \
-    static void sync_##name(void *address)      \
-    {                                           \
-        if (kind_of(address) != OBJECT_BARRIER) \
-            hooks.hook(address);                \
-    }                                           \
-    static void fsync_##name(void *address)     \
-    {                                           \
-        if (kind_of(address) == OBJECT_LOCK)    \
-            hooks.hook(address);                \
+#define FORWARD(name, hook)                  \
+    static void sync_##name(void *address)   \
+    {                                        \
+        if (takes_ordinary_calls(address))   \
+            hooks.hook(address);             \
+    }                                        \
+    static void fsync_##name(void *address)  \
+    {                                        \
+        if (kind_of(address) == OBJECT_LOCK) \
+            hooks.hook(address);             \
     }
 FORWARD(prepare, waiting)
 FORWARD(cancel, cancelled)

@@ -238,6 +238,7 @@ static struct error *open_calls(struct recorder *recorder, environment *variable
                    .layout = &calls->context.layout,
                    .option = "--calls",
                    .preload = true,
+                   .row = ROW_PROBES,
                    .attach = attach,
                    .thread_ended = thread_ended,
                    .detach = detach},
@@ -259,15 +260,7 @@ static int descriptor(void *self)
 
 static void observe(void *self, const struct raw_event *event)
 {
-    struct count_context *context = &((struct calls *)self)->context;
-    agents_observe(context->agents, event);
-    if (event->kind != RAW_MAP || strcmp(event->map.file.path, agents_library(context->agents)) != 0)
-        return;
-    u64 address;
-    u32 process = recorder_process(context->recorder, event->pid, event->time);
-    struct binary *agent = recorder_binary(context->recorder, process, event->time, event->map.file.start, &address);
-    if (agent)
-        recorder_fold(context->recorder, agent, ROW_PROBES);
+    agents_observe(((struct calls *)self)->context.agents, event);
 }
 
 /* Probes read the CPU's counter even where the kernel does not keep time by it, as nothing else is cheap enough. */
