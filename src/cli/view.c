@@ -72,7 +72,8 @@ static void print_tunnel(u16 port)
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     print_note("on your own machine, run this and then open the address above:");
-    print_note("    ssh -N -L %u:127.0.0.1:%u %s", port, port, host);
+    const char *user = getenv("SUDO_USER") ?: getenv("USER");
+    print_note("    ssh -N -L %u:127.0.0.1:%u %s%s%s", port, port, user ?: "", user ? "@" : "", host);
 }
 
 static void lead_to_page(const struct server *server, bool may_open)

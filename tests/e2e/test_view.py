@@ -165,6 +165,19 @@ def test_a_thread_picked_from_one_repeat_keeps_its_whole_time(spent):
         assert view.json("summary", threads=len(threads) - 1)["cpu"] == threads[-1]["running"] > 0
 
 
+@pytest.mark.sources("bpf")
+def test_a_wait_names_its_waker(spent, program):
+    recording = spent.record(program("viewed"), options=["--waits"])
+    with viewing(spent, "--no-open", recording.path) as view:
+        threads = view.json("overview")["threads"]
+        writer, reader = ([thread["name"] for thread in threads].index(name) for name in ["writer", "reader"])
+        life = {end: threads[reader][end] for end in ["from", "to"]}
+        moment = view.json("moment", thread=reader, **life)
+    assert (moment["state"], moment["wait"]["reason"], moment["wait"]["waker"]) == ("blocked", "lock", writer)
+    assert "quick_read" in [frame["function"]["name"] for frame in moment["stack"]["frames"]]
+    assert "slow_update" in [frame["function"]["name"] for frame in moment["wait"]["wakerStack"]["frames"]]
+
+
 def test_errors_name_the_next_step(spent, recording):
     assert "two recordings" in spent.run("view", "--diff", recording.path, status=2).stderr
     assert "missing.spent" in spent.run("view", "missing.spent", status=1).stderr

@@ -7,6 +7,8 @@ import { go, useViewState } from "../state";
 
 const headerHeight = 30;
 const overscan = 6;
+const edgeMargin = 4;
+const mostGrowth = 240;
 const leastFlexibleWidth = 150;
 
 /** The width of a column that has none of its own. */
@@ -24,6 +26,8 @@ export interface Column<Item> {
   least?: number;
   /** For a column without a width: all that it could use, so that names stay near their figures. */
   most?: number;
+  /** For a column with a width: it takes some of any room that is left over. */
+  grows?: boolean;
   class?: string;
   /** `shown` is the items in view. */
   render: (item: Item, shown: Item[]) => ComponentChildren;
@@ -75,8 +79,11 @@ function layOut<Item>(wanted: Column<Item>[], room: number) {
   const columns = wanted.map((column) =>
     !column.width && column.most && column.most < flexibleWidth ? { ...column, width: column.most } : column,
   );
-  if (columns.every(({ width }) => width)) columns.push({ title: "", render: () => null });
-  return { columns, leastWidth, flexibleWidth };
+  if (columns.some(({ width }) => !width)) return { columns, leastWidth, flexibleWidth };
+
+  const growth = clamp(room - edgeMargin - columns.reduce((sum, { width = 0 }) => sum + width, 0), 0, mostGrowth);
+  const grown = columns.map((column) => (column.grows ? { ...column, width: (column.width ?? 0) + growth } : column));
+  return { columns: [...grown, { title: "", class: "filler", render: () => null }], leastWidth, flexibleWidth };
 }
 
 export function Grid<Item>(props: GridProps<Item>) {

@@ -100,7 +100,7 @@ export function largest(table: Table, name: string): number {
 
 export function barColumn(table: Table, name: string, colour = "heat"): Column<Row> {
   const full = largest(table, name);
-  return { title: "", width: 104, render: (row) => <Bar parts={[[colour, amount(row, name) / full]]} /> };
+  return { title: "", width: 104, grows: true, render: (row) => <Bar parts={[[colour, amount(row, name) / full]]} /> };
 }
 
 /** The columns that the terminal shows, but those in `omitted`. Names come first. */

@@ -1,9 +1,9 @@
 // The timeline, which is always in view. A range or threads picked on it filter every other view.
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import { request } from "../api";
+import { request, useQuery } from "../api";
 import { usePainting } from "../canvas";
 import { IconButton, Legend } from "../components/controls";
-import { useOverview } from "../data";
+import { amount, type Table, useOverview } from "../data";
 import { clamp, duration, pixels } from "../format";
 import { reveal, track, useKeys, useViewport } from "../hooks";
 import { go, parseRange, type Range, useViewState } from "../state";
@@ -137,6 +137,13 @@ export function TimelineLegend({ locking }: { locking: boolean }) {
   return <Legend entries={locking ? phases : [...states, ...unknown]} />;
 }
 
+/** The thread that waited longest for the selected lock, or 0. */
+function useLongestWaiter(): number {
+  const { lock, side } = useViewState("lock", "side");
+  const longest = useQuery<Table>("lock_waits", lock ? { lock, side, limit: 1 } : null).data?.rows[0];
+  return longest ? amount(longest, "thread") : 0;
+}
+
 export function Timeline({ moment }: { moment: Moment | null }) {
   const overview = useOverview();
   const { repeat, order, zoom } = useViewState("repeat", "order", "zoom");
@@ -151,7 +158,7 @@ export function Timeline({ moment }: { moment: Moment | null }) {
   const heightOf = (some: TimelineRow[]) => headHeight + some.length * rowHeight + 4;
   const fullHeight = heightOf(rows);
 
-  // Following a link to another thread brings it into view.
+  // Following a link to another thread, or selecting a lock, brings it into view.
   useEffect(() => {
     if (!moment) return;
     const window = visibleWindow(zoom, overview.duration);
@@ -159,7 +166,9 @@ export function Timeline({ moment }: { moment: Moment | null }) {
       panBy((moment.to - (window.from + window.to) / 2) / (window.to - window.from), overview.duration);
     }
   }, [moment?.thread, moment?.from]);
-  const pinnedRow = useMemo(() => (moment ? rowOfThread(rows, moment.thread) : -1), [rows, moment]);
+  const waiter = useLongestWaiter();
+  const followed = moment?.thread ?? waiter;
+  const pinnedRow = useMemo(() => (followed ? rowOfThread(rows, followed) : -1), [rows, followed]);
   useEffect(() => {
     if (pinnedRow >= 0) reveal(scroller.current, pinnedRow * rowHeight, (pinnedRow + 1) * rowHeight, headHeight);
   }, [pinnedRow]);

@@ -126,14 +126,17 @@ function paintTag(context: Context, theme: Theme, label: string, x: number, y: n
 /** A thread's tasks and frames are brackets along the top of its row. */
 function paintThreadMarkers(context: Context, scene: Scene) {
   const places = new Map(scene.shown.flatMap((at) => (scene.rows[at]?.threads ?? []).map((id) => [id, at] as const)));
-  context.fillStyle = scene.theme.text;
   for (const marker of scene.markers) {
     const row = places.get(marker.thread);
     if (row === undefined) continue;
     const [left, width] = extent(scene.scale, marker);
     const y = rowTop(scene, row) + 1;
+    context.fillStyle = scene.theme.text;
     context.fillRect(left, y, Math.max(width - 1, 1), 1);
     context.fillRect(left, y, 1, 5);
+    const labelWidth = context.measureText(marker.name).width + 7;
+    if (marker.name && width > 2 * labelWidth)
+      paintTag(context, scene.theme, marker.name, Math.max(left, 0), y, labelWidth);
   }
 }
 

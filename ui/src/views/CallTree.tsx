@@ -123,11 +123,12 @@ function Tree({ nodes, inverted }: { nodes: Nodes; inverted: boolean }) {
   };
   const total = ({ node, rest }: Line) => rest ?? node.total;
   const share = (line: Line) => total(line) / nodes.whole.total;
+  const fullBar = lines[0] ? total(lines[0]) : 1;
   const columns: Column<Line>[] = [
     { title: inverted ? "Function, then its callers" : "Function", most: 760, render: label },
     { title: "Total", class: "number", width: 80, render: (line) => <Figure type="time" value={total(line)} /> },
     { title: "Share", class: "number muted", width: 64, render: (line) => percent(share(line)) },
-    { title: "", width: 110, render: (line) => <Bar parts={[["heat", share(line)]]} /> },
+    { title: "", width: 110, grows: true, render: (line) => <Bar parts={[["heat", total(line) / fullBar]]} /> },
     {
       title: "Self",
       class: "number",

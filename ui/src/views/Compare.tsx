@@ -67,7 +67,7 @@ function intervalColumn(table: Table): Column<Row> {
       </span>
     );
   };
-  return { title: "Change and its interval", class: "centred", width: 260, render };
+  return { title: "Change and its interval", class: "centred", width: 260, grows: true, render };
 }
 
 function diffColumns(table: Table): Column<Row>[] {

@@ -40,6 +40,7 @@ function utilisationBar(table: Table): Column<Row> {
     title: "By utilisation",
     hint: "Self time, by how many of the CPUs were in use",
     width: 124,
+    grows: true,
     render,
   };
 }
@@ -105,16 +106,21 @@ function Calls() {
 
 export function Functions() {
   const { by } = useViewState("by");
-
+  const overview = useOverview();
   const answer = useTable("report", { by: by === "calls" ? "" : by });
   // With one thread, utilisation and elapsed time add nothing to self time.
-  const parallel = useOverview().threads.length > 2;
+  const parallel = overview.threads.length > 2;
   const columns = answer.asked?.by ? standardColumns : (table: Table) => functionColumns(table, parallel);
   return (
     <>
       <Toolbar>
         <WeightChoice />
-        <Choice label="Group by" setting="by" choices={groupings} resets={{ sort: "" }} />
+        <Choice
+          label="Group by"
+          setting="by"
+          choices={overview.has.markers ? [...groupings, ["task", "Task"]] : groupings}
+          resets={{ sort: "" }}
+        />
         {!by && parallel && hasUtilisation(answer.data) && <Legend entries={utilisations} />}
       </Toolbar>
       {by === "calls" ? (

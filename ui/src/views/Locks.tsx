@@ -92,11 +92,11 @@ function LongestWaits({ lock }: { lock: string }) {
 }
 
 function Sites({ lock, by }: { lock: string; by: string }) {
-  const { function: selected } = useViewState("function");
+  const { function: selected, sort } = useViewState("function", "sort");
   return (
     <TableView
       label="Call sites"
-      answer={useTable("locks", { lock, by: by || "site", search: "", weight: "" })}
+      answer={useTable("locks", { lock, by: by || "site", sort: sort || "blamed_s", search: "", weight: "" })}
       columns={(table) =>
         table.columns.some(({ name }) => name === "held_s")
           ? standardColumns(table, ["lock"], "holding")

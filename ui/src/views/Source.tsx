@@ -279,6 +279,7 @@ function AssemblyPane({ code, file, line }: PaneProps) {
     {
       title: "Instruction",
       class: "listing",
+      most: widthOf(instructions.map(({ text }) => text)) + 64,
       render: (instruction) => <InstructionText instruction={instruction} onJump={jump} />,
     },
   ];
@@ -335,6 +336,11 @@ function Listing({ code }: { code: Code }) {
     },
   });
 
+  if (!code.total && !code.instructions.length) {
+    return (
+      <Empty title={`${code.function.brief} has no time here`}>Clear a filter, or choose another kind of time.</Empty>
+    );
+  }
   if (!code.instructions.length && !code.positions.length) {
     return (
       <Empty title={`There is no code to show for ${code.function.brief}`}>

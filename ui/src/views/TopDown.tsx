@@ -25,6 +25,7 @@ function columnsOf(table: Table): Column<Row>[] {
   const split: Column<Row> = {
     title: "Pipeline slots",
     width: 180,
+    grows: true,
     render: (row) => <Bar parts={categories.map(({ column, colour }) => [colour, amount(row, column)])} />,
   };
   return hasSplit(table) ? standardColumns(table).toSpliced(2, 0, split) : standardColumns(table);
