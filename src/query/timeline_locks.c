@@ -1,6 +1,6 @@
 #include "query/timeline_locks.h"
 
-#define LONGEST_WAITS 1000
+#define LONGEST_WAITS 200
 
 static int compare_spans(const void *left, const void *right)
 {
@@ -83,19 +83,38 @@ const struct lock_span *lock_timeline_find(const struct lock_timeline *timeline,
     return NULL;
 }
 
-u64 lock_timeline_held_at(const struct lock_timeline *timeline, const struct lock_span *wait)
+/* How long the thread held the lock during the wait. If at all, `holder` gets the longest of those holds. */
+static u64 time_held(const struct lock_timeline *timeline, const struct lock_span *wait, u32 thread,
+                     struct lock_holder *holder)
 {
-    u64 time = wait->start + wait->duration / 2, longest = 0;
-    struct span_list near = spans_near(timeline, wait->holder_thread, wait->start, span_end(wait));
+    u64 sum = 0, longest = 0;
+    struct span_list near = spans_near(timeline, thread, wait->start, span_end(wait));
     vec_each (span, &near) {
+        if (span->lock != wait->lock || span->phase != LOCK_HOLDING)
+            continue;
         u64 start = max_u64(span->start, wait->start);
         u64 overlap = excess(min_u64(span_end(span), span_end(wait)), start);
-        if (span->lock == wait->lock && span->phase == LOCK_HOLDING && overlap > longest) {
-            longest = overlap;
-            time = start + overlap / 2;
-        }
+        sum += overlap;
+        if (overlap > longest)
+            *holder = (struct lock_holder){thread, span->function, start + overlap / 2};
+        longest = max_u64(longest, overlap);
     }
-    return time;
+    return sum;
+}
+
+struct lock_holder lock_timeline_holder(const struct lock_timeline *timeline, const struct lock_span *wait)
+{
+    struct lock_holder best = {wait->holder_thread, wait->holder_function, wait->start + wait->duration / 2};
+    u64 most = time_held(timeline, wait, wait->holder_thread, &best);
+    if (timeline->names->locks.items[wait->lock].instances > 1)
+        return best;
+    for (u32 thread = 1; thread <= vec_last(&timeline->spans)->thread; thread++) {
+        struct lock_holder holder = {0};
+        u64 time = time_held(timeline, wait, thread, &holder);
+        best = time > most ? holder : best;
+        most = max_u64(most, time);
+    }
+    return best;
 }
 
 static int longest_first(const void *left, const void *right)
@@ -107,13 +126,14 @@ static int longest_first(const void *left, const void *right)
 static void add_wait(struct table *table, const struct lock_timeline *timeline, const struct profile *profile,
                      const struct lock_span *wait)
 {
+    struct lock_holder holder = lock_timeline_holder(timeline, wait);
     table_add_integer(table, wait->thread);
     table_add_text(table, function_name(profile, wait->function));
     table_add_integer(table, (i64)wait->start);
     table_add_integer(table, (i64)wait->duration);
-    table_add_integer(table, wait->holder_thread);
-    table_add_text(table, function_name(profile, wait->holder_function));
-    table_add_integer(table, (i64)lock_timeline_held_at(timeline, wait));
+    table_add_integer(table, holder.thread);
+    table_add_text(table, function_name(profile, holder.function));
+    table_add_integer(table, (i64)holder.time);
 }
 
 struct error *query_longest_lock_waits(const struct lock_timeline *timeline, const struct selection *selection,

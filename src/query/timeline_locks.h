@@ -28,8 +28,16 @@ void lock_timeline_add_threads(const struct lock_timeline *timeline, const bool 
 /* The thread's wait or hold that began last of those that cover `time`; or NULL. */
 const struct lock_span *lock_timeline_find(const struct lock_timeline *timeline, u32 thread, u64 time);
 
-/* A time within a wait at which its holder had the lock. */
-u64 lock_timeline_held_at(const struct lock_timeline *timeline, const struct lock_span *wait);
+struct lock_holder {
+    u32 thread, function; /* Either may be 0. */
+    u64 time;             /* Within the wait, while it had the lock. */
+};
+
+/*
+ * Who held the lock for most of a wait. For a group of locks, whose holds may be of any of them, it is the thread that
+ * held the awaited one last.
+ */
+struct lock_holder lock_timeline_holder(const struct lock_timeline *timeline, const struct lock_span *wait);
 
 /*
  * The longest waits that overlap the selection, for the locks that `filter.lock` names: thread, function, start_s,

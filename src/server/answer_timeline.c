@@ -139,10 +139,11 @@ static json_t *encode_lock(const struct request *request, u32 thread, u64 time)
     if (!span)
         return json_null();
     bool held = span->phase == LOCK_HOLDING;
+    struct lock_holder holder =
+        held ? (struct lock_holder){.function = span->function} : lock_timeline_holder(request->locks, span);
     return json_pack("{so sb sI so sI}", "name", encode_text(request->locks->names->locks.items[span->lock].name),
-                     "held", held, "holder", WHOLE(held ? 0 : span->holder_thread), "site",
-                     encode_function(request->analysis, held ? span->function : span->holder_function), "at",
-                     WHOLE(held ? 0 : lock_timeline_held_at(request->locks, span)));
+                     "held", held, "holder", WHOLE(holder.thread), "site",
+                     encode_function(request->analysis, holder.function), "at", WHOLE(holder.time));
 }
 
 static struct error *answer_moment(const struct request *request, json_t **answer)

@@ -178,6 +178,14 @@ def test_a_wait_names_its_waker(spent, program):
     assert "slow_update" in [frame["function"]["name"] for frame in moment["wait"]["wakerStack"]["frames"]]
 
 
+def test_a_wait_is_put_down_to_the_thread_that_held_the_lock_longest(spent, program):
+    """Both readers queue behind the writer, so the later one is handed the lock by the other reader."""
+    recording = spent.record(program("viewed"), 0, "two readers", options=["--locks"])
+    with viewing(spent, "--no-open", recording.path) as view:
+        waits = view.json("lock_waits", lock="table_lock")["rows"]
+    assert [row["cells"]["holder_function"] for row in waits[:2]] == ["slow_update"] * 2
+
+
 def test_errors_name_the_next_step(spent, recording):
     assert "two recordings" in spent.run("view", "--diff", recording.path, status=2).stderr
     assert "missing.spent" in spent.run("view", "missing.spent", status=1).stderr

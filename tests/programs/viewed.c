@@ -1,6 +1,7 @@
 /*
  * What the page's tests look at. It computes for 300 ms in first_phase, and for argv[1] ms in second_phase. Then
- * "reader" waits for table_lock while "writer" holds it for 300 ms. Its names try to pass for markup.
+ * "reader" waits for table_lock while "writer" holds it for 300 ms; with a second argument, two do.
+ * Its names try to pass for markup.
  */
 #define _GNU_SOURCE
 #include <pthread.h>
@@ -53,13 +54,16 @@ int main(int argc, char **argv)
     first_phase();
     second_phase(argc > 1 ? atol(argv[1]) : 0);
 
-    pthread_t writer, reader;
+    pthread_t writer, readers[2];
+    int reader_count = argc > 2 ? 2 : 1;
     sem_init(&taken, 0, 0);
     pthread_create(&writer, NULL, slow_update, NULL);
     sem_wait(&taken);
-    pthread_create(&reader, NULL, quick_read, NULL);
+    for (int i = 0; i < reader_count; i++)
+        pthread_create(&readers[i], NULL, quick_read, NULL);
     pthread_join(writer, NULL);
-    pthread_join(reader, NULL);
+    for (int i = 0; i < reader_count; i++)
+        pthread_join(readers[i], NULL);
     named_by_tests();
     return 0;
 }

@@ -144,12 +144,18 @@ export function Bar({ parts, title }: { parts: (readonly [string, number])[]; ti
   );
 }
 
+/** Sets options, and commands between backticks, as code. */
+export function Sentence({ text }: { text: string }) {
+  const parts = text.split(/(`[^`]*`|(?<=^| )--[a-z-]+)/);
+  return <span>{parts.map((part, at) => (at % 2 ? <code key={at}>{part.replaceAll("`", "")}</code> : part))}</span>;
+}
+
 /** Why there is nothing to show, and the command that would record it. */
-export function Empty({ title, command, children }: Children & { title: string; command?: string }) {
+export function Empty({ title, command, children }: { title: string; command?: string; children?: string }) {
   return (
     <div class="empty">
       <h2>{title}</h2>
-      {children && <p>{children}</p>}
+      {children && <Sentence text={children} />}
       {command && <code>{command}</code>}
     </div>
   );
@@ -191,7 +197,9 @@ export function Notes({ notes }: { notes: string[] }) {
   return notes.length ? (
     <footer class="notes">
       {notes.map((note) => (
-        <p key={note}>{note}</p>
+        <p key={note}>
+          <Sentence text={note} />
+        </p>
       ))}
     </footer>
   ) : null;

@@ -151,7 +151,7 @@ export function TableView<Data extends Table>(props: {
       {(table) => (
         <>
           {content(table)}
-          <Notes notes={table.notes} />
+          {(table.count > 0 || !props.empty) && <Notes notes={table.notes} />}
         </>
       )}
     </Loaded>

@@ -1,5 +1,5 @@
 // Two recordings: the verdict on each function, and a flame graph of the change.
-import { Choice, Toolbar, WeightChoice } from "../components/controls";
+import { Choice, Sentence, Toolbar, WeightChoice } from "../components/controls";
 import { Stat } from "../components/FunctionPanel";
 import type { Column } from "../components/Grid";
 import { chosenColumns, TableView, useTable } from "../components/tables";
@@ -97,7 +97,9 @@ function Measures({ diff }: { diff: Diff }) {
     <div class="verdicts">
       <div>
         <h2>{diff.sentence}</h2>
-        <p class="muted">{diff.basis}</p>
+        <p class="muted">
+          <Sentence text={diff.basis} />
+        </p>
       </div>
       <div class="stats">
         {" "}

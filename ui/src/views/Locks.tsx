@@ -72,7 +72,12 @@ function LongestWaits({ lock }: { lock: string }) {
     { title: "From", class: "number muted", width: 110, render: (row) => instant(amount(row, "start_s"), 1e4) },
     { title: "Thread", width: 170, render: (row) => threadName(overview, amount(row, "thread")) },
     { title: "Waiting in", class: "code", render: (row) => text(row, "function") },
-    { title: "Held by", width: 170, render: holder },
+    {
+      title: "Held by",
+      hint: "For most of the wait. For a group of locks, the last holder",
+      width: 170,
+      render: holder,
+    },
     { title: "Taken in", class: "code", render: (row) => text(row, "holder_function") },
   ];
   const behaviour = (table: Table) => ({

@@ -1,7 +1,7 @@
 // Source and assembly side by side, linked line to line.
 import { useMemo, useState } from "preact/hooks";
 import { useFilter, useQuery } from "../api";
-import { Choice, Empty, Link, Loaded, Notes, Toolbar, WeightChoice } from "../components/controls";
+import { Choice, Empty, Link, Loaded, Notes, Sentence, Toolbar, WeightChoice } from "../components/controls";
 import { type Column, Grid } from "../components/Grid";
 import { characterWidth, position as positionText } from "../components/names";
 import { Figure, NothingSelected } from "../components/tables";
@@ -199,7 +199,11 @@ function SourcePane(props: PaneProps) {
     <section class={source?.lines.length === 0 ? "pane without-text" : "pane"}>
       {" "}
       <FileTabs {...props} />
-      {source?.caveat && <p class="caveat">{source.caveat}</p>}
+      {source?.caveat && (
+        <p class="caveat">
+          <Sentence text={source.caveat} />
+        </p>
+      )}
       {source && (
         <Grid
           label="Source"

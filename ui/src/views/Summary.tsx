@@ -1,7 +1,7 @@
 // What the recording has to say first. Each finding links to its evidence.
 import type { ComponentChildren } from "preact";
 import { useFilter, useQuery } from "../api";
-import { Bar, Facts, Icon, Legend, Link, Loaded } from "../components/controls";
+import { Bar, Facts, Icon, Legend, Link, Loaded, Sentence } from "../components/controls";
 import { Stat } from "../components/FunctionPanel";
 import { Name, position, selecting, showingSource } from "../components/names";
 import { amount, type FunctionName, type Row, type Table, text, useOverview } from "../data";
@@ -75,11 +75,6 @@ function evidenceOf({ command, kind, function: name }: Finding): [string, Partia
   if (name) return ["Source", showingSource(name)];
   if (kind === "hotspot") return ["Flame graph", opening("flame")];
   return kind === "warning" ? undefined : ["Threads", opening("threads")];
-}
-
-/** Commands are between backticks. */
-function Sentence({ text }: { text: string }) {
-  return <span>{text.split("`").map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part))}</span>;
 }
 
 function Findings({ findings }: { findings: Finding[] }) {
