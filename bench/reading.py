@@ -44,7 +44,7 @@ def verdicts(bench: Bench, before: Recorded, after: Recorded, by: str = "functio
 
 def count_covered(bench: Bench, recorded: Recorded) -> int:
     rows = json.loads(bench.run([bench.spent, "report", "--format", "json", recorded.path]).stdout)
-    measured = dict(zip(FUNCTIONS, map(statistics.mean, zip(*recorded.runs))))
+    measured = {name: statistics.fmean(times) for name, times in zip(FUNCTIONS, zip(*recorded.runs))}
     return sum(row["self_low_s"] <= measured.get(row["function"], -1) <= row["self_high_s"] for row in rows)
 
 
