@@ -6,6 +6,8 @@
 #include "symbols/frame_info.h"
 
 #define KERNEL_MODULE_NAME "vmlinux"
+#define KERNEL_GENERATED_NAME "[kernel jit]"
+#define KERNEL_CODE_LIMIT (UINT64_C(128) << 20)
 
 /* A module has at most one job with the pool. What is asked meanwhile gathers in the next. */
 struct queue {
@@ -27,8 +29,11 @@ struct naming {
 
     /* One queue serves the kernel and all its modules. It is NULL if the kernel is hidden. */
     bool kernel_known;
+    u64 kernel_base;
+    u32 kernel_generated; /* The module of BPF programs and trampolines. */
     struct queue *kernel;
     struct kernel_modules kernel_modules;
+    MAP(u32, u32) kernel_module_rows; /* By name. */
     MAP(u64, u32) kernel_frames;
 };
 
@@ -61,6 +66,7 @@ void naming_free(struct naming *naming)
     vec_free(&naming->code_kept);
     map_free(&naming->store.strings);
     kernel_modules_free(&naming->kernel_modules);
+    map_free(&naming->kernel_module_rows);
     map_free(&naming->kernel_frames);
     free(naming);
 }
@@ -101,29 +107,68 @@ u32 naming_module(struct naming *naming, struct binary *binary)
     return *row;
 }
 
-static u32 kernel_module_row(struct naming *naming, const char *name)
+/* The job that gathers a queue's questions, for one more. */
+static struct naming_job *next_job(struct naming *naming, struct queue *queue)
 {
-    u32 text = profile_string(naming->profile, name);
-    return profile_module(naming->profile,
-                          (struct module){.name = text, .path = text, .arch = ARCH_NATIVE, .kind = MODULE_KERNEL});
+    if (!queue->next) {
+        queue->next = NEW(struct naming_job);
+        queue->next->module = &queue->module;
+        vec_push(&naming->asked, queue);
+    }
+    naming->unanswered++;
+    return queue->next;
+}
+
+/* Likewise for a module; NULL unless it is a binary. */
+static struct naming_job *next_binary_job(struct naming *naming, u32 module)
+{
+    struct queue **queue = map_find(&naming->module_queues, module);
+    return queue && (*queue)->module.binary ? next_job(naming, *queue) : NULL;
+}
+
+/* `name` is NULL for the kernel itself. */
+static u32 kernel_module_row(struct profile *profile, const char *name)
+{
+    AUTO(vec_free) u8_vec storage = {0};
+    struct bytes build_id = kernel_build_id(name, &storage);
+    struct module module = {.build_id = strings_add_bytes(&profile->strings, build_id.data, build_id.size),
+                            .arch = ARCH_NATIVE,
+                            .kind = MODULE_KERNEL};
+    module.name = module.path = profile_string(profile, name ?: KERNEL_MODULE_NAME);
+    /* Otherwise nothing would keep its addresses apart from another kernel's when recordings are merged. */
+    module.modified_ns = build_id.size ? 0 : clock_read(CLOCK_REALTIME);
+    return profile_module(profile, module);
+}
+
+/* Where the kernel was loaded is a secret, so a frame holds an offset; for code of no module, a serial number. */
+static u32 disguised_kernel_frame(struct naming *naming, u64 address)
+{
+    struct profile *profile = naming->profile;
+    const struct address_span *span = spans_find(&naming->kernel_modules.index, address);
+    if (span) {
+        u32 *row = map_at(&naming->kernel_module_rows, span->value);
+        *row = *row ?: kernel_module_row(profile, strings_text(&naming->kernel_modules.names, span->value));
+        return profile_frame(profile, *row, address - span->start);
+    }
+    if (address - naming->kernel_base < KERNEL_CODE_LIMIT)
+        return profile_frame(profile, naming->kernel->module.row, address - naming->kernel_base);
+    naming->kernel_generated = naming->kernel_generated ?: kernel_module_row(profile, KERNEL_GENERATED_NAME);
+    return profile_frame(profile, naming->kernel_generated, naming->kernel_frames.count);
 }
 
 static u32 add_kernel_frame(struct naming *naming, u64 address)
 {
-    if (!naming->kernel_known && kernel_is_visible()) {
-        naming->kernel = add_queue(naming, kernel_module_row(naming, KERNEL_MODULE_NAME), NULL);
+    if (!naming->kernel_known && (naming->kernel_base = kernel_base())) {
+        naming->kernel = add_queue(naming, kernel_module_row(naming->profile, NULL), NULL);
         kernel_modules_read(&naming->kernel_modules);
     }
     naming->kernel_known = true;
     if (!naming->kernel)
         return profile_bracketed_frame(naming->profile, ROW_KERNEL);
-    const struct address_span *span = spans_find(&naming->kernel_modules.index, address);
-    u32 row = naming->kernel->module.row;
-    if (span) {
-        row = kernel_module_row(naming, strings_text(&naming->kernel_modules.names, span->value));
-        *map_at(&naming->module_queues, row) = naming->kernel;
-    }
-    return profile_frame(naming->profile, row, address);
+    u32 frame = disguised_kernel_frame(naming, address);
+    struct naming_job *job = next_job(naming, naming->kernel);
+    vec_push(&job->frames, {.address = address, .frame = frame});
+    return frame;
 }
 
 u32 naming_kernel_frame(struct naming *naming, u64 address)
@@ -134,22 +179,6 @@ u32 naming_kernel_frame(struct naming *naming, u64 address)
     return *frame;
 }
 
-/* The job that gathers a module's questions, or NULL for a module that someone else names. */
-static struct naming_job *next_job(struct naming *naming, u32 module)
-{
-    struct queue **found = map_find(&naming->module_queues, module);
-    if (!found)
-        return NULL;
-    struct queue *queue = *found;
-    if (!queue->next) {
-        queue->next = NEW(struct naming_job);
-        queue->next->module = &queue->module;
-        vec_push(&naming->asked, queue);
-    }
-    naming->unanswered++;
-    return queue->next;
-}
-
 void naming_keep_code(struct naming *naming, u32 frame)
 {
     if (frame >= naming->code_kept.count)
@@ -158,7 +187,7 @@ void naming_keep_code(struct naming *naming, u32 frame)
         return;
     naming->code_kept.items[frame] = true;
     const struct frame *row = &naming->profile->frames.items[frame];
-    struct naming_job *job = next_job(naming, row->module);
+    struct naming_job *job = next_binary_job(naming, row->module);
     if (job)
         vec_push(&job->sampled, row->address);
 }
@@ -171,7 +200,7 @@ void naming_revise(struct naming *naming, struct binary *const *binaries)
             add_queue(naming, row, binaries[row])->module.revised = true;
     for (u32 row = 1; row < profile->frames.count; row++) {
         const struct frame *frame = &profile->frames.items[row];
-        struct naming_job *job = next_job(naming, frame->module);
+        struct naming_job *job = next_binary_job(naming, frame->module);
         /* A file that could not be read while recording has offsets for addresses. */
         u64 bias = job && !profile->modules.items[frame->module].size
                        ? binary_bias(job->module->binary, frame->address, frame->address)
@@ -184,7 +213,7 @@ void naming_revise(struct naming *naming, struct binary *const *binaries)
     for (const struct code *code = vec_last(&profile->codes); code > profile->codes.items; code--) {
         u32 module = profile->functions.items[code->function].module;
         bool *replaced = map_at(&seen, (u128)module << 64 | code->address);
-        struct naming_job *job = *replaced ? NULL : next_job(naming, module);
+        struct naming_job *job = *replaced ? NULL : next_binary_job(naming, module);
         if (job)
             vec_push(&job->recorded, {code->address, strings_bytes(&profile->strings, code->bytes), 0, code->function});
         *replaced = true;
@@ -195,7 +224,7 @@ static void hand_over(struct naming *naming)
 {
     for (; naming->frames_seen < naming->profile->frames.count; naming->frames_seen++) {
         const struct frame *frame = &naming->profile->frames.items[naming->frames_seen];
-        struct naming_job *job = frame->location ? NULL : next_job(naming, frame->module);
+        struct naming_job *job = frame->location ? NULL : next_binary_job(naming, frame->module);
         if (job)
             vec_push(&job->frames, {.address = frame->address, .frame = (u32)naming->frames_seen});
     }

@@ -20,7 +20,7 @@ static struct bytes slice(struct bytes bytes, u64 offset, u64 size)
     return cursor_bytes(&cursor, size);
 }
 
-static struct bytes find_build_id(struct bytes notes)
+struct bytes image_find_build_id(struct bytes notes)
 {
     struct cursor cursor = cursor_over(notes);
     while (cursor_left(&cursor)) {
@@ -40,7 +40,7 @@ static void read_segments(struct image *image, Elf *elf)
     for (int i = 0; i < image->header.e_phnum && gelf_getphdr(elf, i, &segment); i++) {
         vec_push(&image->segments, segment);
         if (segment.p_type == PT_NOTE && !image->build_id.size)
-            image->build_id = find_build_id(slice(image->file, segment.p_offset, segment.p_filesz));
+            image->build_id = image_find_build_id(slice(image->file, segment.p_offset, segment.p_filesz));
     }
 }
 
@@ -51,7 +51,7 @@ static void read_sections(struct image *image, Elf *elf)
         struct bytes bytes = slice(image->file, header.sh_offset, header.sh_type == SHT_NOBITS ? 0 : header.sh_size);
         vec_push(&image->sections, {"", header, bytes});
         if (header.sh_type == SHT_NOTE && !image->build_id.size)
-            image->build_id = find_build_id(bytes);
+            image->build_id = image_find_build_id(bytes);
     }
     size_t index;
     if (elf_getshdrstrndx(elf, &index) != 0 || index >= image->sections.count)

@@ -53,6 +53,9 @@ const struct image_section *image_linked_section(const struct image *image, cons
 /* The bytes from an ELF address on: `size` of them, or as many as its segment has in the file. */
 struct bytes image_read(const struct image *image, u64 address, u64 size);
 
+/* The build-id among some ELF notes, or nothing. */
+struct bytes image_find_build_id(struct bytes notes);
+
 /* Buffers that hold inflated sections. */
 typedef VEC(u8 *) image_buffers;
 void image_buffers_free(image_buffers *buffers);

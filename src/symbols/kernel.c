@@ -1,12 +1,12 @@
 #include "symbols/kernel.h"
 
-#include <fcntl.h>
-
 #include "base/file.h"
 #include "symbols/demangle.h"
+#include "symbols/image.h"
 #include "symbols/kernel_lookup.h"
 
 enum {
+    MOST_TRUE_ZEROS = 32,
     LAST_SYMBOL_SIZE = 4096,
     LONGEST_FUNCTION = 1 << 20,
 };
@@ -18,17 +18,25 @@ struct kernel_symbols {
     struct strings names;
 };
 
-bool kernel_is_visible(void)
+u64 kernel_base(void)
 {
-    /* Several lines are needed: the first may be per-CPU offsets, which start from a true 0. */
-    char text[1024] = "";
-    AUTO(close) int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || read(fd, text, sizeof text - 1) <= 0)
-        return false;
-    for (const char *line = text; line; line = strchr(line + 1, '\n'))
-        if (strtoull(line, NULL, 16))
-            return true;
-    return false;
+    AUTO(fclose) FILE *kallsyms = fopen("/proc/kallsyms", "re");
+    char line[1024];
+    /* Per-CPU offsets may come first, and the first few of those are truly 0. */
+    for (int zeros = 0; kallsyms && zeros < MOST_TRUE_ZEROS && fgets(line, sizeof line, kallsyms);) {
+        u64 address = strtoull(line, NULL, 16);
+        if (address > INT64_MAX)
+            return address;
+        zeros += !address;
+    }
+    return 0;
+}
+
+struct bytes kernel_build_id(const char *module, u8_vec *storage)
+{
+    bool found = module ? file_read(storage, "/sys/module/%s/notes/.note.gnu.build-id", module)
+                        : file_read(storage, "/sys/kernel/notes");
+    return image_find_build_id((struct bytes){storage->items, found ? storage->count : 0});
 }
 
 void kernel_modules_read(struct kernel_modules *modules)

@@ -4,8 +4,11 @@
 #include "base/strings.h"
 #include "symbols/spans.h"
 
-/* Whether this user is shown kernel addresses. Quick. */
-bool kernel_is_visible(void);
+/* Where the kernel's code starts, or 0 if this user is not shown kernel addresses. Quick. */
+u64 kernel_base(void);
+
+/* The build-id of a kernel module, or with NULL of the kernel itself. It lies in `storage`. */
+struct bytes kernel_build_id(const char *module, u8_vec *storage);
 
 /* The loaded kernel modules. Values of `index` are ids in `names`. */
 struct kernel_modules {

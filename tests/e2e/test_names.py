@@ -299,18 +299,21 @@ def test_go_names(spent, tmp_path, linker_flags):
 @pytest.mark.root
 @pytest.mark.parametrize("source", ["bpf"], indirect=True)
 def test_kernel_names(spent):
-    report = spent.record("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=500").report()
+    recording = spent.record("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=500")
+    report = recording.report()
+    rows = recording.csv("annotate", report.where(module="vmlinux")[0]["function"])
+    assert rows and all(int(row["address"], 16) < 1 << 32 for row in rows), "the kernel's place is a secret"
     assert report.share("total_s", function="vfs_read", module="vmlinux") > 0.3
     assert report.share(function="[unknown]") < 0.05
 
 
 @pytest.mark.guest_only("amd64-6.1")
-def test_kernel_names_without_bpf(spent):
-    old = spent.shell("cd /proc/sys/kernel; cat perf_event_paranoid; echo 1 > perf_event_paranoid").stdout.strip()
+def test_kernel_names_without_bpf(spent, machine):
+    old, machine.paranoid = machine.paranoid, 1
     try:
         recording = spent.as_plain_user().record("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=500")
     finally:
-        spent.shell(f"echo {old} > /proc/sys/kernel/perf_event_paranoid")
+        machine.paranoid = old
     assert recording.report().share("total_s", function="vfs_read", module="vmlinux") > 0.3
 
 
