@@ -70,6 +70,8 @@ struct error *perf_open(const struct perf_event_attr *attr, struct perf_target t
     bool shared = target.cgroup || target.task == PERF_EVERY_TASK;
     if (error->code == EACCES || error->code == EPERM)
         return error_advise(error, "it needs root, or kernel.perf_event_paranoid at %d or less", shared ? 0 : 2);
+    if (error->code == ENOENT && target.cgroup && attr->type == PERF_TYPE_SOFTWARE)
+        return error_advise(error, "the cgroup lacks the perf_event controller, so try -p or --all");
     if (error->code == EMFILE)
         return error_advise(error, "raise `ulimit -Hn`");
     return error;

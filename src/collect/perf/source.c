@@ -211,8 +211,25 @@ static struct error *open_event(struct perf_source *source, const struct event_s
     return perf_redirect(fd, ring->fd);
 }
 
+/*
+ * At a switch between a task and a clone of its events, the kernel pairs the two lists by position to swap counts. A
+ * child lists its events in another order than they were opened in, so the counts of unlike events would be swapped.
+ * One event that is not inherited stops children from passing as clones of this task.
+ */
+static struct error *keep_originals_apart(struct perf_source *source, struct perf_target target)
+{
+    struct perf_event_attr attr = perf_dummy_attr();
+    int fd;
+    target.cpu = source->cpu_numbers.items[0];
+    TRY(perf_open(&attr, target, -1, &fd));
+    vec_push(&source->fds, fd);
+    return NULL;
+}
+
 static struct error *watch(struct perf_source *source, struct perf_target target)
 {
+    if (source->request->events.count)
+        TRY(keep_originals_apart(source, target));
     for (size_t i = 0; i < source->cpu_numbers.count; i++) {
         struct perf_cpu *cpu = &source->cpus[i];
         target.cpu = source->cpu_numbers.items[i];
@@ -286,7 +303,13 @@ static void read_totals(struct perf_source *source, u64 time)
         vec_each (event, &source->events)
             if (event->number == number && read(event->fd, &part, sizeof part) == sizeof part)
                 perf_count_add(&whole, part);
-        totals_finish(&source->totals, number, whole, time, source->sink);
+        bool exact = totals_finish(&source->totals, number, whole, time, source->sink);
+        const struct event_spec *spec = &source->request->events.items[number - 1];
+        if (!exact && !(spec->flags & EVENT_AUTOMATIC))
+            source_note(&source->base, NOTE_WARNING,
+                        "The total of %s is exact, but this kernel did not report every thread's, so samples divide it "
+                        "among them. As root, each thread's is exact.",
+                        spec->name);
     }
 }
 

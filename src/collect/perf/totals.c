@@ -59,7 +59,7 @@ void totals_note_report(struct totals *totals, const struct perf_record *record,
     map_remove(&totals->threads, tid);
 }
 
-void totals_finish(struct totals *totals, u32 event, struct perf_count whole, u64 time, const struct raw_sink *sink)
+bool totals_finish(struct totals *totals, u32 event, struct perf_count whole, u64 time, const struct raw_sink *sink)
 {
     vec_resize(&totals->reported, totals->event_count);
     struct raw_count all = estimate(totals, whole, event);
@@ -77,11 +77,12 @@ void totals_finish(struct totals *totals, u32 event, struct perf_count whole, u6
         if (total->reports >= totals->cpu_count || !share || !shares)
             continue;
         struct raw_event raw = {.kind = RAW_COUNT, .time = time, .tid = slot->key};
-        raw.count = (struct raw_count){scale_u64(left, share, shares), event, all.scaled || threads > 1};
+        raw.count = (struct raw_count){scale_u64(left, share, shares), event, all.scaled};
         raw_deliver(sink, &raw);
         left -= raw.count.total;
         shares -= share;
     }
+    return threads <= 1;
 }
 
 void totals_free(struct totals *totals)

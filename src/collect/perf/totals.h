@@ -1,6 +1,7 @@
 /*
  * Each thread's totals of inherited events. The kernel reports a thread's when it exits, once for each CPU. It gives
  * no report for the thread that holds the original events, or for those still alive: theirs are what is left over.
+ * Some kernels, Debian's 6.1 and 6.12 among them, give no report at all.
  */
 #pragma once
 
@@ -19,8 +20,11 @@ void totals_note_sample(struct totals *totals, u32 tid, u32 event);
 void totals_note_report(struct totals *totals, const struct perf_record *record, u32 event,
                         const struct raw_sink *sink);
 
-/* `whole` is the sum of the event's readings over every descriptor, which include all threads. */
-void totals_finish(struct totals *totals, u32 event, struct perf_count whole, u64 time, const struct raw_sink *sink);
+/*
+ * `whole` is the sum of the event's readings over every descriptor, which include all threads. Returns false if several
+ * threads had to share what was left.
+ */
+bool totals_finish(struct totals *totals, u32 event, struct perf_count whole, u64 time, const struct raw_sink *sink);
 void totals_free(struct totals *totals);
 
 void perf_count_add(struct perf_count *sum, struct perf_count part);
