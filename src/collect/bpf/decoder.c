@@ -11,8 +11,10 @@ static void deliver_clock(struct decoder *decoder, struct raw_event event, u64 c
 {
     struct decoder_cpu *cpu = &decoder->cpus.items[event.cpu];
     cpu->cpu_ns = cpu_ns;
-    if (event.tid >= IDLE_TID)
-        cpu_ns = cpu->idle_ns + excess(event.time, cpu->since);
+    if (event.tid >= IDLE_TID) {
+        cpu_ns = max_u64(excess(cpu->idle_ns + excess(event.time, cpu->since), cpu->waking_ns), cpu->idle_clock);
+        cpu->idle_clock = cpu_ns;
+    }
     event.kind = RAW_CLOCK;
     event.clock = (struct raw_clock){.cpu_ns = cpu_ns, .final = final};
     raw_deliver(decoder->sink, &event);
@@ -23,6 +25,11 @@ static void begin_turn(struct decoder *decoder, struct raw_event event, struct t
     struct decoder_cpu *cpu = &decoder->cpus.items[event.cpu];
     if (cpu->running.tid >= IDLE_TID)
         cpu->idle_ns += excess(event.time, cpu->since);
+    if (task.tid >= IDLE_TID) {
+        cpu->waking_ns += cpu->overcharged_ns > 0 ? (u64)cpu->overcharged_ns : 0;
+        cpu->overcharged_ns = 0;
+    }
+    cpu->first_cpu_ns = cpu_ns;
     cpu->running = task;
     cpu->since = event.time;
     event.pid = task.pid;
@@ -77,6 +84,8 @@ static void decode_switch(struct decoder *decoder, const struct switch_record *r
     struct decoder_cpu *cpu = &decoder->cpus.items[event->cpu];
     if (!cpu->since)
         begin_turn(decoder, *event, record->header.task, record->cpu_ns);
+    if (event->tid < IDLE_TID && event->tid == cpu->running.tid)
+        cpu->overcharged_ns += (i64)(record->cpu_ns - cpu->first_cpu_ns) - (i64)(event->time - cpu->since);
     if (event->tid) {
         deliver_clock(decoder, *event, record->cpu_ns, record->reason == SWITCH_DIED);
         if (record->reason == SWITCH_DIED) {

@@ -14,6 +14,12 @@ struct decoder {
         u64 since;
         u64 cpu_ns;  /* The last reading of the running thread's clock. */
         u64 idle_ns; /* Up to `since`. The scheduler keeps no clock for idle tasks. */
+
+        /* A thread that wakes an idle CPU is charged from its wake-up, not from the switch. That time is not idle. */
+        u64 first_cpu_ns;   /* The running thread's clock at `since`. */
+        i64 overcharged_ns; /* By how much clocks have outrun their turns since the CPU was last idle. */
+        u64 waking_ns;      /* The sum of those excesses. */
+        u64 idle_clock;     /* As last delivered, so that it never runs backwards. */
     }) cpus;
     struct lateness lateness;
     struct counters counters;

@@ -70,8 +70,11 @@ static void deliver_loss(const struct ring_stream *stream, u64 since, u64 until,
     struct raw_event event = {.kind = RAW_LOST, .time = until, .cpu = stream->cpu};
     event.lost = (struct raw_lost){since, count, .tasks_or_maps = stream->of_switches};
     raw_deliver(stream->source->decoder.sink, &event);
-    if (stream->of_switches)
-        stream->source->decoder.cpus.items[stream->cpu].since = 0;
+    struct decoder_cpu *cpu = &stream->source->decoder.cpus.items[stream->cpu];
+    if (stream->of_switches) {
+        cpu->running = (struct task_id){0};
+        cpu->since = 0;
+    }
 }
 
 static void take_ring(struct stream *base)
