@@ -26,7 +26,7 @@ KERNELS = ("amd64-6.1", "amd64-6.12", "arm64")
 NAME = re.compile(f"({'|'.join(map(re.escape, KERNELS))})(-nmi)?(-icount)?")
 SPENT = Path("/usr/local/bin/spent")
 BOOT_SECONDS = 300
-EXTRA_SECONDS = 600  # How much longer than on the host a command may take.
+EXTRA_SECONDS = 60  # How much longer than on the host a command may take.
 ACCOUNTS = {"etc/passwd": b"root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/sh\n",
             "etc/group": b"root:x:0:\nnogroup:x:65534:\n"}
 
@@ -74,12 +74,13 @@ class Guest(Machine):
     def qemu_command(self, folder: Path, channel: int) -> list[str]:
         arguments = "quiet panic=-1 mitigations=off "
         if self.kernel == "arm64":
-            board = "-M virt,gic-version=3 -cpu max,pauth-impdef=on,sve=off -device virtio-serial-device"
+            board = "-accel tcg -M virt,gic-version=3 -cpu max,pauth-impdef=on,sve=off -device virtio-serial-device"
             arguments += f"console=ttyAMA0 irqchip.gicv3_pseudo_nmi={self.nmi:d}"
         else:
-            board = "-M pc -cpu Nehalem -device virtio-serial-pci"
+            # With a thread for each CPU, QEMU 7.2 can run a stale breakpoint after the kernel has patched its own code.
+            board = "-accel tcg,thread=single -M pc -cpu Nehalem -device virtio-serial-pci"
             arguments += "console=ttyS0 tsc=reliable no_timer_check cryptomgr.notests"
-        return [f"qemu-system-{self.architecture}", "-accel", "tcg", "-nodefaults", "-nic", "none", "-display", "none",
+        return [f"qemu-system-{self.architecture}", "-nodefaults", "-nic", "none", "-display", "none",
                 "-no-reboot", "-m", "1536", "-smp", str(self.cpus), *board.split(),
                 *(["-icount", "shift=2"] if self.icount else []), "-serial", f"file:{folder}/console",
                 "-chardev", f"socket,id=host,fd={channel}", "-device", "virtserialport,chardev=host",
