@@ -48,7 +48,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # dpkg-shlibdeps cannot see the libraries that are loaded on demand. LLVM is large, and only disassembles arm64.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libdebuginfod1")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "xdg-utils")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libc6-dbg, xdg-utils")
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libllvm14")
 else()

@@ -49,11 +49,19 @@ static unsigned hash_letters(const char *letters)
     return hash % BUCKETS;
 }
 
+static int same_letters(const char *a, const char *b)
+{
+    for (; *a == *b; a++, b++)
+        if (!*a)
+            return 1;
+    return 0;
+}
+
 static struct family *find_family(const char *letters)
 {
     struct family **bucket = &buckets[hash_letters(letters)];
     for (struct family *family = *bucket; family; family = family->next)
-        if (strcmp(family->letters, letters) == 0)
+        if (same_letters(family->letters, letters))
             return family;
 
     struct family *family = &families[family_count++];
