@@ -6,8 +6,9 @@
 
 /* Reading a process's mappings may take this small a part of the time: when they seem to have changed, and if not. */
 enum {
-    CHANGED_SCAN_RATIO = 10,
+    CHANGED_SCAN_RATIO = 40,
     ROUTINE_SCAN_RATIO = 300,
+    SCAN_SAVINGS_NS = 500000000, /* Unused allowance is kept for this long, as changes come in bursts. */
 };
 
 struct task *task_find(struct tracer *tracer, u32 tid)
@@ -196,31 +197,34 @@ static void see_map(void *context, const struct raw_event *event)
     aside_check_library(scan->tracer, scan->process, file->path);
 }
 
-/* The pages that are neither data nor stack: a figure that changes whenever code is mapped or unmapped. */
-static u64 count_fixed_pages(u32 pid)
+/* From its total size and that of its data: a figure that changes with nearly every mmap and mprotect. */
+static u64 read_layout(u32 pid)
 {
     AUTO(vec_free) u8_vec text = {0};
     u64 fields[6] = {0};
     char *at = file_read(&text, "/proc/%u/statm", pid) ? (char *)text.items : NULL;
     for (size_t index = 0; at && index < COUNT_OF(fields); index++)
         fields[index] = strtoull(at, &at, 10);
-    return fields[0] - fields[5];
+    return fields[0] << 32 ^ fields[5];
 }
 
 void process_scan_maps(struct tracer *tracer, struct traced_process *process, bool forced)
 {
     u64 now = clock_now(), age = now - process->scanned_at;
-    if (!forced && age < process->scan_cost * CHANGED_SCAN_RATIO)
+    if (!forced && now < process->scan_allowed_at)
         return;
-    u64 fixed_pages = count_fixed_pages(process->pid);
-    if (!forced && fixed_pages == process->fixed_pages && age < process->scan_cost * ROUTINE_SCAN_RATIO)
+    u64 layout = read_layout(process->pid);
+    if (!forced && layout == process->layout && age < process->scan_cost * ROUTINE_SCAN_RATIO)
         return;
     struct scan scan = {.tracer = tracer, .process = process};
     u64 cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     procfs_deliver_maps(process->pid, now, &(struct raw_sink){see_map, &scan});
     vec_free(&process->maps);
     process->maps = scan.found;
-    process->fixed_pages = fixed_pages;
+    process->layout = layout;
     process->scanned_at = now;
     process->scan_cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+    if (!forced)
+        process->scan_allowed_at =
+            max_u64(process->scan_allowed_at, excess(now, SCAN_SAVINGS_NS)) + process->scan_cost * CHANGED_SCAN_RATIO;
 }

@@ -24,7 +24,7 @@ struct traced_process {
         u64 end;
         u64 identity;
     }) maps;
-    u64 scanned_at, scan_cost, fixed_pages;
+    u64 scanned_at, scan_cost, scan_allowed_at, layout;
     bool leaving; /* Its threads are to be let go at their next stop. */
 };
 
