@@ -87,7 +87,9 @@ static void take_ring(struct stream *base)
     } else if (record->kind == RECORD_SWITCH && ((const struct switch_record *)record)->reason == SWITCH_DIED) {
         map_remove(&stream->source->dying, record->task.tid);
     }
-    decoder_decode(&stream->source->decoder, record, stream->cpu);
+    /* The whole system's switches arrive from the moment the programs load, which is before the recording starts. */
+    if (record->time >= stream->source->opened || record->kind == RECORD_COUNTERS)
+        decoder_decode(&stream->source->decoder, record, stream->cpu);
     __atomic_store_n(&stream->ring->tail, ring_after(stream->ring->tail, record->size, stream->size), __ATOMIC_RELEASE);
 }
 

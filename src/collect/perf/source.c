@@ -12,7 +12,11 @@
 #include "collect/procfs.h"
 
 enum {
-    STACK_COPY_BYTES = 65528, /* The most that a record can hold. */
+    /*
+     * The most that a record can hold. The kernel trims the copy to fit, but forgets the link register that follows it
+     * on arm64, and the record's size overflows. There, the copy leaves room for everything else.
+     */
+    STACK_COPY_BYTES = ARCH_NATIVE == ARCH_ARM64 ? 62 << 10 : 65528,
     LARGEST_RING_BYTES = 16 << 20,
     SMALLEST_RING_BYTES = 16 << 10,
     POLL_INTERVAL_MS = 100,
