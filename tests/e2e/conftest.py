@@ -13,6 +13,7 @@ pytest.register_assert_rewrite("driver", "machine")
 from compiler import ROOT, compile_program  # noqa: E402
 from driver import Spent  # noqa: E402
 from guest import KERNELS, Guest  # noqa: E402
+from images import call, debian_file  # noqa: E402
 from machine import Machine  # noqa: E402
 
 SOURCES = ("bpf", "perf", "basic")
@@ -121,3 +122,10 @@ def program(machine):
 def root_only(request, machine):
     if request.node.get_closest_marker("root") and not machine.is_root:
         pytest.skip("needs root")
+
+
+@pytest.fixture(scope="session")
+def nginx(scratch):
+    """Debian's, unpacked: installing it would start a server on every address."""
+    architecture = call("dpkg", "--print-architecture").strip()
+    return shutil.copy(debian_file("nginx", architecture, "usr/sbin/nginx"), scratch)

@@ -127,12 +127,17 @@ def kernel_module(name: str, source: Path) -> Path:
     return cached(f"{source.stem}-{name}", [debian_kernel(name).name, source.read_text()], make) / f"{source.stem}.ko"
 
 
-def busybox(architecture: str) -> Path:
+def debian_file(package: str, architecture: str, path: str) -> Path:
+    """One file of a package, which is not installed."""
     def make(folder: Path, scratch: Path) -> None:
-        Archive(architecture, scratch).unpack(["busybox-static"], scratch)
-        shutil.copy(scratch / "bin" / "busybox", folder)
+        Archive(architecture, scratch).unpack([package], scratch)
+        shutil.copy(scratch / path, folder)
 
-    return cached(f"busybox-{architecture}", [], make) / "busybox"
+    return cached(f"{package}-{architecture}", [path], make) / Path(path).name
+
+
+def busybox(architecture: str) -> Path:
+    return debian_file("busybox-static", architecture, "bin/busybox")
 
 
 def arm64_sysroot() -> Path:
