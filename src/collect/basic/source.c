@@ -7,7 +7,7 @@
 #include "collect/basic/tracer.h"
 
 enum {
-    BASIC_FREQUENCY = 400,
+    BASIC_FREQUENCY = 250,
     FREQUENCY_LIMIT = 10000,
 };
 

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/random.h"
+#include "collect/period.h"
 
 enum {
     /* Never PTRACE_O_EXITKILL: the program must outlive spent. */
@@ -17,6 +17,7 @@ enum {
         PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD,
     SYSCALL_TRAP = SIGTRAP | 0x80,
     OURS = __WALL | __WNOTHREAD,
+    TICKS_PER_GAP = 100,
     SPIN_NS = 40000,
     WIND_UP_NS = 200000000,
 };
@@ -260,11 +261,13 @@ static timer_t start_clock(void)
     return timer;
 }
 
-/* Ticks are from a half to one and a half periods apart, at random, so that they keep to no program's rhythm. */
+/* Even ticks at a well-chosen gap cover a loop's phases better than random ones. The gap keeps changing, so that it
+ * cannot stay in step with any loop. */
 static u64 schedule_tick(struct tracer *tracer, timer_t timer, u64 previous)
 {
-    u64 gap = tracer->period_ns / 2 + random_below(&tracer->random, tracer->period_ns), now = clock_now();
-    u64 due = previous + gap > now ? previous + gap : now + gap;
+    if (tracer->ticks % TICKS_PER_GAP == 0)
+        tracer->gap_ns = period_choose(tracer->period_ns, &tracer->random);
+    u64 due = previous + (excess(clock_now(), previous) / tracer->gap_ns + 1) * tracer->gap_ns;
     /* It repeats, in case its signal comes just before the thread begins to wait. */
     struct itimerspec setting = {{.tv_nsec = NS_PER_MS}, {(time_t)(due / NS_PER_S), (long)(due % NS_PER_S)}};
     timer_settime(timer, TIMER_ABSTIME, &setting, NULL);

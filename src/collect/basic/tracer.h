@@ -89,7 +89,7 @@ struct tracer {
     MAP(struct file_identity, enum aside_reason) programs;
     VEC(struct transfer *) transfers;
     u32 spare_descriptors, warning_count;
-    u64 random, ticks;
+    u64 random, ticks, gap_ns;
     u32 awaited; /* A thread on another CPU that is about to stop, or 0. */
     u8 *scratch; /* STACK_LIMIT bytes. */
 };
