@@ -198,15 +198,27 @@ static void put_module(struct pprof *pprof, u32 id)
     end_message(pprof, PROFILE_MAPPING);
 }
 
+enum likeness {
+    IS_THE_PROGRAM,
+    IS_A_PROGRAM, /* It may have been run through a link or a script. */
+    IS_SOMETHING_ELSE,
+};
+
+static enum likeness likeness_of(const struct profile *profile, const struct module *module)
+{
+    const char *name = profile_text(profile, module->name);
+    if (strcmp(name, basename(export_title(profile))) == 0)
+        return IS_THE_PROGRAM;
+    return module->kind == MODULE_FILE && name[0] != '[' && !strstr(name, ".so") ? IS_A_PROGRAM : IS_SOMETHING_ELSE;
+}
+
 /* pprof takes the first mapping for the program. */
 static void put_modules(struct pprof *pprof)
 {
     const struct profile *profile = pprof->profile;
-    const char *program = basename(export_title(profile));
-    for (int others = 0; others <= 1; others++)
+    for (enum likeness likeness = IS_THE_PROGRAM; likeness <= IS_SOMETHING_ELSE; likeness++)
         for (u32 id = 1; id < profile->modules.count; id++)
-            if (pprof->modules_used[id] &&
-                others == (strcmp(profile_text(profile, profile->modules.items[id].name), program) != 0))
+            if (pprof->modules_used[id] && likeness_of(profile, &profile->modules.items[id]) == likeness)
                 put_module(pprof, id);
 }
 
