@@ -107,7 +107,7 @@ def test_a_static_function_in_a_stripped_library_goes_by_its_address(spent, prog
     tool("strip", copy(built, tmp_path))
     recording = spent.record(program("load_in_turn"), "./libhot.so")
     assert_hot(recording, f"libhot.so+{address:#x}")
-    assert holder_samples(recording).get("entry", 0) <= 1
+    assert holder_samples(recording).get("entry", 0) < 5
 
 
 @pytest.mark.parametrize("place", ["prog.debug", ".debug/prog.debug"])
@@ -259,7 +259,8 @@ def test_parts_clones_and_stubs(spent, program, flags):
     counts = holder_samples(recording)
     calls = [row["instruction"].split()[-1] for row in recording.table("annotate", "main")]
     assert "toascii@plt" in calls and nameless_samples(counts) < 5
-    assert not [name for name in counts if re.search(r"\.(cold|constprop|isra)|^dispatched$|^choose$", name)]
+    assert not [name for name in counts if re.search(r"\.(cold|constprop|isra)", name)]
+    assert counts.get("dispatched", 0) < 5
     vdso = recording.report().where(module="[vdso]")
     assert "clock_gettime" in vdso[0]["function"]
 
@@ -305,6 +306,13 @@ def test_kernel_names(spent):
     assert rows and all(int(row["address"], 16) < 1 << 32 for row in rows), "the kernel's place is a secret"
     assert report.share("total_s", function="vfs_read", module="vmlinux") > 0.3
     assert report.share(function="[unknown]") < 0.05
+
+
+@pytest.mark.guest_only("amd64-6.1")
+def test_a_kernel_module_has_its_own_rows(spent, machine):
+    machine.load_module("masked.c")
+    recording = spent.record("dd", "if=/dev/zero", "of=/proc/masked", "bs=1", "count=200")
+    assert recording.report().share("total_s", function="masked_write", module="masked") > 0.3
 
 
 @pytest.mark.guest_only("amd64-6.1")

@@ -1,8 +1,11 @@
 #include "unit.h"
 
+#include <sys/stat.h>
+
 #include "base/random.h"
 #include "query/loops.h"
 #include "record/jit_runtime.h"
+#include "symbols/binary.h"
 #include "symbols/demangle.h"
 #include "symbols/jit_code.h"
 #include "symbols/jit_name.h"
@@ -28,6 +31,25 @@ static void spans_agree_with_a_search_of_all(UNUSED void **state)
             assert_int_equal(found ? found->value + 1 : 0, expected ? expected->value + 1 : 0);
         }
     }
+}
+
+static void a_file_is_opened_once_and_only_as_itself(UNUSED void **state)
+{
+    struct stat status;
+    assert_int_equal(stat("/proc/self/exe", &status), 0);
+    struct binaries *binaries = binaries_new(NULL);
+    struct mapped_file file = {"/proc/self/exe", .root_fd = -1, .device = status.st_dev, .inode = status.st_ino};
+    struct binary *binary = binaries_open(binaries, &file);
+    assert_null(binary_identity(binary)->problem);
+    assert_ptr_equal(binaries_open(binaries, &file), binary);
+    struct mapped_file by_build_id = {file.path, .root_fd = -1, .build_id = binary_identity(binary)->build_id};
+    assert_ptr_equal(binaries_open(binaries, &by_build_id), binary);
+
+    file.inode++;
+    assert_non_null(binary_identity(binaries_open(binaries, &file))->problem);
+    by_build_id.build_id = (struct bytes){(const u8 *)"another", 7};
+    assert_non_null(binary_identity(binaries_open(binaries, &by_build_id))->problem);
+    binaries_free(binaries);
 }
 
 static void symbols_become_source_names(UNUSED void **state)
@@ -151,6 +173,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spans_agree_with_a_search_of_all),
         cmocka_unit_test(symbols_become_source_names),
+        cmocka_unit_test(a_file_is_opened_once_and_only_as_itself),
         cmocka_unit_test(paths_are_tidied),
         cmocka_unit_test(kallsyms_bounds_each_function),
         cmocka_unit_test(the_latest_perf_map_entry_wins),
