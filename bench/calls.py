@@ -1,5 +1,7 @@
 """What --calls and --timed add to a call, beside uftrace, and how long patching takes."""
 
+import json
+
 from harness import Bench
 
 FUNCTIONS = 50_000
@@ -9,6 +11,16 @@ def seconds_a_call(bench: Bench, prefix: list[str], calls: int) -> float:
     """The program's own CPU time, by its own clock. The least of three runs is the one least disturbed."""
     program = bench.program("called")
     return min(float(bench.run([*prefix, program, "cost", calls]).stdout) for _ in range(3))
+
+
+def shares(bench: Bench, *options: str) -> list[float]:
+    """Of the time outside the probes, in a program with one tiny function that is called 50 million times."""
+    program = bench.program("called")
+    bench.run([bench.spent, "-q", "-o", "shares.spent", "-F", 10_000, *options, program, "shares", 1000])
+    rows = json.loads(bench.run([bench.spent, "report", "--format", "json", "shares.spent"]).stdout)
+    times = {row["function"]: row["self_s"] for row in rows}
+    own = [times.get(name, 0.0) for name in ("tiny", "many_calls", "medium", "large")]
+    return [100 * time / sum(own) for time in own]
 
 
 def write_large_program(bench: Bench) -> str:
@@ -54,6 +66,9 @@ def run(bench: Bench) -> None:
         bench.report(f"File for {calls // 1_000_000} million counted calls", recording.stat().st_size, "B")
 
     bench.note("A file grows with the run's samples, not with its calls.")
+
+    shift = max(abs(after - before) for after, before in zip(shares(bench, "--calls"), shares(bench)))
+    bench.report("Largest shift of a function's share under --calls", shift, "points", target="3 points")
 
     many = write_large_program(bench)
     bare, counted, traced = bench.race([*spent, many], [*spent, "--calls", many], [*uftrace, many], runs=3)

@@ -78,7 +78,7 @@ static long place_code(const struct plan *plan, struct placement *placement)
     long copied = SYSTEM_CALL(pread64, plan->fd, code, plan->reply.code_size, plan->code_offset);
     if (copied != plan->reply.code_size)
         return copied < 0 ? copied : -EIO;
-    copy_bytes(code, &addresses, sizeof addresses);
+    *(struct probe_addresses *)code = addresses;
     for (const struct probe_fixup *fixup = plan->fixups; fixup < plan->fixups + plan->reply.fixup_count; fixup++)
         fixup_apply(code + fixup->offset, fixup->kind,
                     fixup->kind == FIXUP_X86_64_CACHE ? cache_offset : (i64)(placement->bias - (u64)code));

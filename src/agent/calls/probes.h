@@ -55,7 +55,7 @@ extern u8 stub_room[STUB_ROOM];
 void on_uncached_call(u64 key, u64 *slot);
 void on_timed_call(u64 key, u64 *slot, u64 sp);
 void on_restored_call(u64 key, u64 *slot, u64 sp);
-void on_return(u64 sp);
+void on_return(u64 within_stub, u64 sp);
 void on_libraries_changed(void);
 
 /* The entry for an edge, or the free one where it belongs. */

@@ -113,7 +113,8 @@ PROBE probe_libraries, on_libraries_changed
 
 FUNCTION probe_return
         SAVE    8
-        add     x0, sp, FRAME_SIZE
+        mov     x0, x30
+        add     x1, sp, FRAME_SIZE
         bl      on_return
         RESTORE
 END probe_return

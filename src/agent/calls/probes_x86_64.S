@@ -101,7 +101,8 @@ PROBE probe_libraries, on_libraries_changed
 
 FUNCTION probe_return, 8
         SAVE
-        lea     16(%rbp), %rdi
+        mov     8(%rbp), %rdi
+        lea     16(%rbp), %rsi
         call    on_return
         RESTORE 8
 END probe_return

@@ -18,7 +18,7 @@ enum {
 /* A call, and the tail calls that it made: they all return at once. */
 struct open_calls {
     u64 sp; /* 0 once they have returned. */
-    u32 count;
+    u32 count, stub;
     struct open_call {
         u64 start;
         struct shared_timing *timing;
@@ -145,7 +145,7 @@ static inline void end_call(const struct open_call *call, u64 now)
     timing->calls++;
 }
 
-void on_return(u64 sp)
+void on_return(u64 within_stub, u64 sp)
 {
     u64 now = fine_ticks();
     struct cache *cache = calls_cache;
@@ -153,7 +153,7 @@ void on_return(u64 sp)
         return;
     now -= cache->stolen += inner_cost;
     struct open_calls *frame = frame_at(cache, sp);
-    if (frame->sp != sp)
+    if (frame->sp != sp || frame->stub != stub_at(within_stub))
         return;
     frame->sp = 0;
     for (u32 call = 0; call < frame->count; call++)
@@ -189,12 +189,13 @@ void on_timed_call(u64 key, u64 *slot, u64 sp)
         return;
     struct cache *cache = calls_cache;
     struct open_calls *frame = frame_at(cache, sp);
-    u32 earlier = inherited && frame->sp == sp ? frame->count : 0;
+    u32 earlier = frame->sp == sp && frame->stub == inherited ? frame->count : 0;
     if (earlier == TAIL_CALL_LIMIT) /* The chain may be endless, so its later links end where the next begins. */
         end_call(&frame->calls[--earlier], fine_ticks() - (cache->stolen += inner_cost));
     frame->calls[earlier].timing = &calls_shared->timings[entry->timing];
     frame->count = earlier + 1;
     frame->sp = sp;
+    frame->stub = entry->stub;
     *slot = stub_address(entry->stub);
     frame->calls[earlier].start = fine_ticks() - (cache->stolen += outer_cost);
 }
@@ -203,8 +204,8 @@ void on_restored_call(u64 key, u64 *slot, u64 sp)
 {
     u32 inherited = stub_at(*slot);
     if (inherited) {
+        on_return(*slot, sp);
         *slot = stub_site(inherited);
-        on_return(sp);
     }
     count_call(key, *slot);
 }
