@@ -71,8 +71,8 @@ def run(bench: Bench) -> None:
     bench.report("Largest shift of a function's share under --calls", shift, "points", target="3 points")
 
     many = write_large_program(bench)
-    bare, counted, traced = bench.race([*spent, many], [*spent, "--calls", many], [*uftrace, many], runs=3)
+    counted, traced = bench.race([*spent, "--calls", many], [*uftrace, many], runs=3)
     size = (bench.folder / many).stat().st_size / 1e6
-    bench.compare(f"Patching {FUNCTIONS:,} functions ({size:.0f} MB)", counted.elapsed - bare.elapsed, "uftrace",
+    bench.compare(f"A whole run that patches {FUNCTIONS:,} functions ({size:.0f} MB)", counted.elapsed, "uftrace",
                   traced.elapsed, "s", target="1 s")
     bench.note(bench.run([bench.spent, "calls", "--skipped", recording]).stdout.splitlines()[-1])

@@ -27,7 +27,7 @@ static bool kernel_trusts_counter(void)
 }
 
 /* The tightest of a few tries, since any one may be interrupted. */
-static struct tick_reading read_both_clocks(bool use_counter)
+struct tick_reading read_both_clocks(bool use_counter)
 {
     struct tick_reading best = {0};
     u64 best_gap = UINT64_MAX;

@@ -8,6 +8,9 @@ struct tick_reading {
     u64 ticks, timestamp;
 };
 
+/* The agents' clock and CLOCK_MONOTONIC, at one moment. */
+struct tick_reading read_both_clocks(bool use_counter);
+
 struct agent_listener {
     int fd; /* Readable when there may be something to receive. */
     int socket;

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/registry.h"
 #include "record/agent_channel.h"
+#include "record/agent_listener.h"
 #include "record/calls/counts.h"
 
 struct calls {
@@ -14,7 +15,7 @@ struct calls {
     struct profile *profile;
     struct agent_client client;
     struct agent_channel *channel;
-    u64 first_ticks, first_timestamp;
+    struct tick_reading first_reading;
     u32 added_percent; /* Of a sample, carried over to the next. */
 };
 
@@ -242,8 +243,7 @@ static struct error *open_calls(struct recorder *recorder, environment *variable
                    .attach = attach,
                    .thread_ended = thread_ended,
                    .detach = detach},
-        .first_ticks = agent_read_ticks(true),
-        .first_timestamp = clock_now(),
+        .first_reading = read_both_clocks(true),
     };
     struct error *error = start(calls, options, variables);
     if (error)
@@ -266,8 +266,9 @@ static void observe(void *self, const struct raw_event *event)
 /* Probes read the CPU's counter even where the kernel does not keep time by it, as nothing else is cheap enough. */
 static void measure_ticks(struct calls *calls)
 {
-    u64 ticks = agent_read_ticks(true) - calls->first_ticks;
-    calls->context.ns_per_tick = (double)(clock_now() - calls->first_timestamp) / (double)max_u64(ticks, 1);
+    struct tick_reading first = calls->first_reading, now = read_both_clocks(true);
+    calls->context.ns_per_tick =
+        (double)(now.timestamp - first.timestamp) / (double)max_u64(now.ticks - first.ticks, 1);
 }
 
 static void drain(void *self, u64 known)
