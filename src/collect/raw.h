@@ -73,7 +73,7 @@ struct raw_count {
 struct raw_wait {
     struct raw_stack stack;
     long syscall;     /* -1 outside a system call. */
-    u64 arguments[2]; /* Its first two. */
+    u64 arguments[3]; /* Its first three. */
     u32 odds;         /* One in this many such waits is reported. */
     bool uninterruptible;
     u32 file_mode; /* The st_mode of the descriptor that it waits on, if the source knows; else 0. */

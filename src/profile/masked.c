@@ -18,10 +18,17 @@ enum role {
     ROLE_ENTERS_INTERRUPT,
 };
 
+struct idle_work {
+    u64 ns, idle_ns;
+    u32 thread;
+};
+
 struct charging {
     struct profile *profile;
-    u8_vec roles;             /* By function. */
-    MAP(u32, u32) row_frames; /* By the function whose section it was. */
+    u8_vec roles;                         /* By function. */
+    MAP(u32, u32) row_frames;             /* By the function whose section it was. */
+    MAP(u32, u32) interrupt_processes;    /* By the idle tasks' process. */
+    MAP(u32, struct idle_work) idle_work; /* By idle task. */
 };
 
 static bool has_any(const char *name, const char *const *parts, size_t count)
@@ -141,33 +148,88 @@ static void charge_sample(struct charging *charging, struct sample *sample)
         sample->stack = profile_stack(profile, 0, profile->stacks.items[sample->stack].frame);
 }
 
-/* An interrupt wakes a thread on the stack of whichever task it happened to find. */
-static void excuse_interrupted_waker(struct charging *charging, struct wait *wait)
+/* The part of a stack that is an interrupt's, or 0. */
+static u32 interrupt_part(struct charging *charging, u32 stack)
 {
     struct profile *profile = charging->profile;
     u32 frames[128], count = 0;
-    wait->waker_stack = without_tracing(charging, wait->waker_stack);
-    for (u32 stack = wait->waker_stack; count < COUNT_OF(frames) && role_of(charging, stack) != ROLE_USER;) {
+    for (; count < COUNT_OF(frames) && role_of(charging, stack) != ROLE_USER;
+         stack = profile->stacks.items[stack].parent) {
         frames[count++] = profile->stacks.items[stack].frame;
-        if (role_of(charging, stack) == ROLE_ENTERS_INTERRUPT) {
-            wait->waker = wait->waker_stack = 0;
-            while (count)
-                wait->waker_stack = profile_stack(profile, wait->waker_stack, frames[--count]);
-            return;
-        }
-        stack = profile->stacks.items[stack].parent;
+        if (role_of(charging, stack) != ROLE_ENTERS_INTERRUPT)
+            continue;
+        u32 part = 0;
+        while (count)
+            part = profile_stack(profile, part, frames[--count]);
+        return part;
+    }
+    return 0;
+}
+
+/* An interrupt wakes a thread on the stack of whichever task it happened to find. */
+static void excuse_interrupted_waker(struct charging *charging, struct wait *wait)
+{
+    wait->waker_stack = without_tracing(charging, wait->waker_stack);
+    u32 part = interrupt_part(charging, wait->waker_stack);
+    if (part) {
+        wait->waker = 0;
+        wait->waker_stack = part;
+    }
+}
+
+/* A CPU that handles an interrupt is not idle. The sample moves to a thread that stands for such work on that CPU. */
+static void take_from_idle(struct charging *charging, struct sample *sample)
+{
+    struct profile *profile = charging->profile;
+    struct thread idle = profile->threads.items[sample->thread];
+    struct process process = profile->processes.items[idle.process];
+    u32 part = process.flags & PROCESS_IDLE && !sample->event ? interrupt_part(charging, sample->stack) : 0;
+    if (!part)
+        return;
+    struct idle_work *work = map_at(&charging->idle_work, sample->thread);
+    if (!work->thread) {
+        u32 *row = map_at(&charging->interrupt_processes, idle.process);
+        process.name = profile_string(profile, ROW_INTERRUPTS);
+        process.flags = PROCESS_KERNEL;
+        idle.process = *row ? *row : (*row = (u32)vec_push(&profile->processes, process));
+        AUTO(free) char *name = text_format("interrupts/%u", sample->cpu);
+        idle.name = profile_string(profile, name);
+        work->thread = (u32)vec_push(&profile->threads, idle);
+    }
+    work->ns += sample->periods * profile->runs.items[process.run].period_ns;
+    sample->thread = work->thread;
+    sample->stack = part;
+}
+
+/* No clock counts that work, so its samples are worth a period each, which the idle task's clock gives up. */
+static void shorten_idle_clocks(struct charging *charging)
+{
+    struct profile *profile = charging->profile;
+    for (size_t at = profile->clocks.count; charging->idle_work.count && at-- > 0;) {
+        struct clock *clock = &profile->clocks.items[at];
+        struct idle_work *work = map_find(&charging->idle_work, clock->thread);
+        if (!work || !clock->cpu_ns)
+            continue;
+        work->idle_ns = max_u64(work->idle_ns, clock->cpu_ns);
+        clock->cpu_ns = scale_u64(clock->cpu_ns, excess(work->idle_ns, work->ns), work->idle_ns);
     }
 }
 
 void profile_charge_masked_time(struct profile *profile)
 {
     struct charging charging = {.profile = profile};
-    vec_each (sample, &profile->samples)
-        if (sample->flags)
+    vec_each (sample, &profile->samples) {
+        if (sample->flags) {
             charge_sample(&charging, sample);
+            take_from_idle(&charging, sample);
+        }
+    }
+    shorten_idle_clocks(&charging);
     vec_each (wait, &profile->waits)
         if (wait->waker_stack)
             excuse_interrupted_waker(&charging, wait);
     vec_free(&charging.roles);
     map_free(&charging.row_frames);
+    map_free(&charging.interrupt_processes);
+    map_free(&charging.idle_work);
 }

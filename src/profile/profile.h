@@ -18,6 +18,7 @@
 #define ROW_ALL_BLOCKED "[all blocked]"
 #define ROW_LOST "[lost]"
 #define ROW_IDLE "[idle]"
+#define ROW_INTERRUPTS "[interrupts]"
 #define ROW_UNKNOWN "[unknown]"
 #define ROW_INTERRUPTS_OFF "[interrupts off] in "
 

@@ -151,7 +151,9 @@ void wait_names_describe(struct wait_names *names, u32 process, const struct raw
     wait->reason = facts.on_path && raw->uninterruptible ? WAIT_DISK : facts.reason;
     if (facts.subject == ABOUT_FUTEX) {
         wait->object = futex_name(names, process, event);
-        if (((int)raw->arguments[1] & FUTEX_CMD_MASK) == FUTEX_LOCK_PI)
+        /* Locks that leave no name on the stack: libgomp's waits while its word is -1. */
+        int operation = (int)raw->arguments[1] & FUTEX_CMD_MASK;
+        if (operation == FUTEX_LOCK_PI || (operation == FUTEX_WAIT && (u32)raw->arguments[2] == UINT32_MAX))
             wait->reason = WAIT_LOCK;
     } else if (facts.subject == ABOUT_DESCRIPTOR) {
         struct object object = descriptor_object(names, process, event);

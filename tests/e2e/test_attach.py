@@ -64,7 +64,7 @@ http {{ access_log off; client_body_temp_path t; proxy_temp_path t; fastcgi_temp
 
 
 @pytest.mark.sources()
-def test_a_server_under_load_notices_nothing(spent):
+def test_a_server_under_load_notices_nothing(spent, nginx):
     if spent.source == "basic" and not spent.machine.is_root:
         pytest.skip("Yama may allow only root to trace a process that is not its descendant")
     spent.plain &= spent.source != "basic"
@@ -83,7 +83,7 @@ def test_a_server_under_load_notices_nothing(spent):
         with socket.socket() as client:
             return client.connect_ex(("127.0.0.1", port)) == 0
 
-    command = ["/usr/sbin/nginx", "-p", spent.folder, "-c", "nginx.conf", "-e", "stderr"]
+    command = [nginx, "-p", spent.folder, "-c", "nginx.conf", "-e", "stderr"]
     server = spent.machine.start(command, spent.folder, spent.plain, stderr=subprocess.DEVNULL)
     try:
         eventually(is_up)
@@ -111,7 +111,7 @@ def test_a_cgroup_with_members_that_come_and_go(spent, program, name):
         exec 3> orders
         echo a >&3; sleep 1
         $SPENT -q --source {name} --cgroup /groups/{name} -o g.spent 3>&- & recorder=$!
-        until $SPENT control status g.spent 2> /dev/null; do sleep 0.2; done
+        until $SPENT control status g.spent 2> /dev/null; do kill -0 $recorder || exit 1; sleep 0.2; done
         echo b >&3
         echo fork | member inner
         echo c | {steered}

@@ -40,3 +40,9 @@ def test_a_flood_of_waits_is_counted_exactly(spent, program):
     if "lost" not in recording.result.stderr:
         assert threads.total("switches") >= 100000
         assert waits.where(function="relay").total("count") >= 49000
+
+
+@pytest.mark.sources("bpf", "perf")
+def test_an_openmp_critical_section_is_a_lock(spent, program):
+    recording = spent.record(program("omp_critical", "-fopenmp"), options=["--waits"], env={"GOMP_SPINCOUNT": 0})
+    assert recording.table("waits").where(reason="lock").total("blocked_s") > 0.05

@@ -78,19 +78,44 @@ static void command_lines_are_quoted_for_a_shell(void **state UNUSED)
     assert_string_equal(line, "cc -DX=1 'é b.c' '' 'it'\\''s'");
 }
 
+static u32 kernel_stack(struct profile *profile, const char *root, const char *middle, const char *leaf)
+{
+    u32 module = profile_module(profile, (struct module){.kind = MODULE_KERNEL}), stack = 0;
+    const char *names[] = {root, middle, leaf};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        u32 function =
+            profile_function(profile, (struct function){profile_string(profile, names[i]), .module = module});
+        u32 frame = profile_frame(profile, module, function);
+        profile->frames.items[frame].location = profile_location(profile, (struct location){.function = function});
+        stack = profile_stack(profile, stack, frame);
+    }
+    return stack;
+}
+
+static void interrupts_are_not_idle_time(void **state UNUSED)
+{
+    AUTO(profile_free) struct profile *profile = profile_new();
+    u32 run = (u32)vec_push(&profile->runs, {.period_ns = 1000, .flags = RUN_STACKS});
+    u32 process = (u32)vec_push(&profile->processes, {.run = run, .flags = PROCESS_IDLE});
+    u32 idle = (u32)vec_push(&profile->threads, {.process = process});
+    u32 halted = kernel_stack(profile, "do_idle", "default_idle", "safe_halt");
+    u32 busy = kernel_stack(profile, "do_idle", "asm_common_interrupt", "net_rx_action");
+    for (u32 i = 0; i < 10; i++)
+        vec_push(&profile->samples,
+                 {.thread = idle, .stack = i < 3 ? busy : halted, .periods = 1, .flags = SAMPLE_KERNEL});
+    vec_push(&profile->clocks, {.cpu_ns = 10000, .thread = idle});
+    profile_charge_masked_time(profile);
+    const struct thread *thread = &profile->threads.items[profile->samples.items[2].thread];
+    assert_string_equal(profile_text(profile, profile->processes.items[thread->process].name), ROW_INTERRUPTS);
+    assert_int_equal(profile->samples.items[3].thread, idle);
+    assert_int_equal(profile->clocks.items[0].cpu_ns, 7000);
+}
+
 /* What becomes of a sample of three periods that lands in `leaf`, called from `owner`. */
 static void check_charge(const char *leaf, u16 flags, const char *expected, u16 periods)
 {
     AUTO(profile_free) struct profile *profile = profile_new();
-    u32 module = profile_module(profile, (struct module){.kind = MODULE_KERNEL}), stack = 0;
-    const char *names[] = {"vfs_write", "owner", leaf};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        u32 function =
-            profile_function(profile, (struct function){profile_string(profile, names[i]), .module = module});
-        u32 frame = profile_frame(profile, module, i);
-        profile->frames.items[frame].location = profile_location(profile, (struct location){.function = function});
-        stack = profile_stack(profile, stack, frame);
-    }
+    u32 stack = kernel_stack(profile, "vfs_write", "owner", leaf);
     vec_push(&profile->samples, {.stack = stack, .periods = 3, .flags = SAMPLE_KERNEL | flags});
     profile_charge_masked_time(profile);
     const struct sample *sample = &profile->samples.items[0];
@@ -119,6 +144,7 @@ int main(void)
         cmocka_unit_test(a_clock_counts_from_when_it_was_found_and_not_while_paused),
         cmocka_unit_test(command_lines_are_quoted_for_a_shell),
         cmocka_unit_test(masking_is_told_from_steal),
+        cmocka_unit_test(interrupts_are_not_idle_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

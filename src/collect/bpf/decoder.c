@@ -108,7 +108,7 @@ static void decode_wait(struct decoder *decoder, const struct wait_record *recor
     event->wait = (struct raw_wait){
         .stack = decode_stack(&record->stack, &registers),
         .syscall = (i32)words[WORD_SYSCALL],
-        .arguments = {words[WORD_ARGUMENT_0], words[WORD_ARGUMENT_1]},
+        .arguments = {words[WORD_ARGUMENT_0], words[WORD_ARGUMENT_1], words[WORD_ARGUMENT_2]},
         .odds = record->odds,
         .uninterruptible = record->uninterruptible,
         .file_mode = record->file_mode,

@@ -17,6 +17,7 @@ enum {
     WORD_SYSCALL = 35,
     WORD_ARGUMENT_0 = 34,
     WORD_ARGUMENT_1 = 1,
+    WORD_ARGUMENT_2 = 2,
     RED_ZONE = 0,
 #else
     REGISTER_WORDS = 21,
@@ -25,6 +26,7 @@ enum {
     WORD_SYSCALL = 15,
     WORD_ARGUMENT_0 = 14,
     WORD_ARGUMENT_1 = 13,
+    WORD_ARGUMENT_2 = 12,
     RED_ZONE = 128,
 #endif
 };
