@@ -46,7 +46,7 @@ struct lock_bucket {
 struct lock_interval {
     u64 start, duration, weight;
     u32 lock, thread, stack;
-    u32 holder_stack; /* For a wait: the site that released the lock last, or 0. */
+    u32 holder_stack; /* For a wait: the site that held the lock when it began, or 0. */
     u32 phase;
 };
 

@@ -194,11 +194,10 @@ static interval_vec sorted_intervals(const struct profile *profile, enum lock_ph
     return intervals;
 }
 
-/* The last recorded hold by another thread that began before the wait ended, if it overlaps the wait. */
+/* Another thread's recorded hold that was under way when the wait began. */
 static const struct lock_interval *hold_during(const interval_vec *holds, const struct lock_interval *wait)
 {
-    size_t at = vec_partition(
-        holds, hold, (*hold)->lock < wait->lock || ((*hold)->lock == wait->lock && (*hold)->start < end_of(wait)));
+    size_t at = vec_partition(holds, hold, (*hold)->lock < wait->lock || ((*hold)->lock == wait->lock && (*hold)->start <= wait->start));
     const struct lock_interval *hold = at ? holds->items[at - 1] : NULL;
     return hold && hold->lock == wait->lock && hold->thread != wait->thread && end_of(hold) > wait->start ? hold : NULL;
 }

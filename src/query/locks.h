@@ -51,7 +51,7 @@ struct lock_span {
     u32 lock; /* An item of `struct lock_names`. */
     u32 thread, function;
     u32 phase;                          /* enum lock_phase */
-    u32 holder_thread, holder_function; /* For a wait: who held the lock last during it. Either may be 0. */
+    u32 holder_thread, holder_function; /* For a wait: who held the lock when it began. Either may be 0. */
 };
 
 typedef VEC(struct lock_span) lock_span_vec;

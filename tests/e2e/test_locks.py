@@ -61,6 +61,7 @@ def check_contention(spent, known, mode, name):
 
     halves = [recording.table("locks", "--time", span).one(lock=name) for span in (":0.25", "0.25:")]
     assert sum(half["wait_s"] for half in halves) == pytest.approx(lock["wait_s"], rel=0.01)
+    assert recording.table("locks", "--time", "0.001:").one(lock=name)["culprit"] == "culprit"
 
 
 @pytest.mark.guest("arm64")

@@ -135,7 +135,7 @@ void ledger_sample(struct shared_thread *thread, const struct shared_use *use, e
         .tid = agent.header->owners[agent_own_index],
         .lock = (u16)use->lock,
         .site = (u16)use->site,
-        .holder = phase == LOCK_WAITING ? (u16)all->locks[use->lock].holder : 0,
+        .holder = phase == LOCK_WAITING ? (u16)thread->wait_holder : 0,
         .phase = phase,
     });
 }
@@ -169,6 +169,7 @@ void ledger_begin_wait(struct attempt *attempt)
     }
     SHARED_WRITE(lock->awaited, attempt->address);
     SHARED_ADD(lock->waiting, waiting_begun(now));
+    attempt->thread->wait_holder = lock->flags & SHARED_FOREIGN ? 0 : SHARED_READ(lock->holder);
     attempt->thread->wait_start = now;
     attempt->thread->wait_use = attempt->use + 1;
 }
@@ -224,7 +225,6 @@ void ledger_blame_hold(struct shared_hold *hold, u64 now)
         return;
     /* Readers overlap, so each answers only for the waiting during its own hold that no other has answered for. */
     shared()->uses[hold->use].totals.blamed += settle(lock, now, hold->reading && !moved ? &hold->waited : NULL);
-    SHARED_WRITE(lock->holder, hold->site);
 }
 
 static void move_to_end(struct shared_thread *thread, u32 at, u32 count)

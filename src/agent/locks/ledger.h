@@ -89,12 +89,10 @@ INLINE void ledger_hold(const struct attempt *attempt, bool reading, u64 now)
 {
     struct shared_lock *lock = &shared()->locks[attempt->lock];
     struct shared_thread *thread = attempt->thread;
-    if (!reading) {
-        if (unlikely(has_unsettled_waiting(lock)))
-            ledger_count_handover(attempt->lock, attempt->use, attempt->address, now);
-        if (unlikely(lock->holder != attempt->site) && !(lock->flags & SHARED_POOL))
-            lock->holder = attempt->site;
-    }
+    if (!reading && unlikely(has_unsettled_waiting(lock)))
+        ledger_count_handover(attempt->lock, attempt->use, attempt->address, now);
+    if (unlikely(lock->holder != attempt->site) && !(lock->flags & SHARED_POOL))
+        lock->holder = attempt->site;
     u32 count = thread->held_count;
     if (unlikely(count >= HELD_LIMIT)) {
         ledger_drop_oldest(thread);

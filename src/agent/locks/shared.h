@@ -153,6 +153,7 @@ struct shared_thread {
     u32 held_count;
     u32 wait_use;   /* One more than its index while the thread waits; otherwise 0. */
     u64 wait_start; /* The recorder counts waits and holds that never end, as in a deadlock. */
+    u32 wait_holder;
     u64 until_sample[2], sample_period[2];
     struct shared_hold held[HELD_LIMIT];
 } __attribute__((aligned(64)));
