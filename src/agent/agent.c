@@ -127,7 +127,8 @@ static struct agent_header *share_block(long connection)
     return header;
 }
 
-/* Once the recorder has gone, anyone may listen at its address; and whoever has the block can read and steer the agent. */
+/* Once the recorder has gone, anyone may listen at its address; and whoever has the block can read and steer the agent.
+ */
 static bool is_trusted(long connection)
 {
     struct ucred peer;
@@ -140,7 +141,8 @@ static struct agent_header *attach(void)
     long connection = syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (connection < 0)
         return NULL;
-    bool connected = syscall(SYS_connect, connection, &setup.recorder, setup.recorder_size) == 0 && is_trusted(connection);
+    bool connected =
+        syscall(SYS_connect, connection, &setup.recorder, setup.recorder_size) == 0 && is_trusted(connection);
     struct agent_header *header = connected ? share_block(connection) : NULL;
     syscall(SYS_close, connection);
     return header;

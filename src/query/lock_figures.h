@@ -18,7 +18,7 @@ struct lock_figures {
     u32 function, location; /* The location is that of the function's heaviest call. */
     u64 location_weight;
     u64 acquired, failed;
-    u64 blamed, handover; /* A site's `blamed` includes its share of the lock's `handover`. */
+    u64 blamed, handover;           /* A site's `blamed` includes its share of the lock's `handover`. */
     struct phase_figures phases[2]; /* By enum lock_phase. */
 };
 

@@ -197,7 +197,8 @@ static interval_vec sorted_intervals(const struct profile *profile, enum lock_ph
 /* Another thread's recorded hold that was under way when the wait began. */
 static const struct lock_interval *hold_during(const interval_vec *holds, const struct lock_interval *wait)
 {
-    size_t at = vec_partition(holds, hold, (*hold)->lock < wait->lock || ((*hold)->lock == wait->lock && (*hold)->start <= wait->start));
+    size_t at = vec_partition(
+        holds, hold, (*hold)->lock < wait->lock || ((*hold)->lock == wait->lock && (*hold)->start <= wait->start));
     const struct lock_interval *hold = at ? holds->items[at - 1] : NULL;
     return hold && hold->lock == wait->lock && hold->thread != wait->thread && end_of(hold) > wait->start ? hold : NULL;
 }

@@ -94,7 +94,7 @@ struct shared_totals {
 struct shared_use {
     struct shared_totals totals;
     u32 area, site;
-    u32 lock; /* Written last. */
+    u32 lock;          /* Written last. */
     u32 histograms[2]; /* By phase; 0 until the first is timed, or if there was no room. */
 } __attribute__((aligned(64)));
 

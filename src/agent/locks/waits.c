@@ -108,7 +108,7 @@ static bool try_semaphore(sem_t *semaphore)
             CANCELLABLE(result, real.name(__VA_ARGS__), end_wait, &attempt);                            \
             if (result != 0)                                                                            \
                 return result;                                                                          \
-            ledger_count_handover(attempt.lock, attempt.use, attempt.address, agent_ticks());                    \
+            ledger_count_handover(attempt.lock, attempt.use, attempt.address, agent_ticks());           \
         }                                                                                               \
         semaphore_acquired(&attempt);                                                                   \
         return 0;                                                                                       \
