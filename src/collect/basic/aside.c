@@ -21,7 +21,7 @@ enum {
 
 DEFINE_CLEANUP(Elf, elf_end)
 
-static void warn(struct tracer *tracer, const char *name, enum aside_reason reason)
+static void add_warning(struct tracer *tracer, const char *name, enum aside_reason reason)
 {
     static const char *const texts[] = {
         [ASIDE_PRIVILEGED] = "was not sampled, nor what it started: tracing would cost it its privileges. Use sudo.",
@@ -42,7 +42,7 @@ static void step_aside(struct tracer *tracer, struct traced_process *process, en
 {
     struct task_status status;
     if (!process->leaving && procfs_status(process->pid, process->pid, &status))
-        warn(tracer, status.name, reason);
+        add_warning(tracer, status.name, reason);
     process->leaving = true;
 }
 
