@@ -35,13 +35,14 @@ struct id {
 
 #define POINTER(result, name, ...) static result (*itt_##name)(__VA_ARGS__);
 FUNCTIONS(POINTER)
+static void (*itt_fsync_acquired)(void *);
 
 #define ENTRY(result, name, ...) {"__itt_" #name, &itt_##name, NULL, NULL, -1},
 static struct {
     const char *name;
     void *pointer, *initial, *fallback;
     int group;
-} functions[] = {FUNCTIONS(ENTRY){0}};
+} functions[] = {FUNCTIONS(ENTRY){"__itt_sync_acquired", &itt_fsync_acquired, NULL, NULL, 1 << 5}, {0}};
 
 static struct {
     long header[7];
@@ -131,6 +132,7 @@ static void locks(void)
     itt_sync_create(&lock, "spin lock", "my own lock", 0);
     for (int round = 0; round < 10; round++) {
         itt_sync_prepare(&lock);
+        itt_fsync_acquired(&lock); /* As OpenMP's runtime does, from the spin lock underneath. */
         itt_sync_acquired(&lock);
         busy(5);
         itt_sync_releasing(&lock);

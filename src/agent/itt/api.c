@@ -277,7 +277,7 @@ static void resume_scoped(int scope)
 
 /* The table */
 
-static void *find_function(const char *name)
+static void *find_function(const char *name, int group)
 {
 #define SAME(name)  \
     {               \
@@ -329,7 +329,7 @@ static void *find_function(const char *name)
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         if (strcmp(name, functions[i].name) == 0)
             return functions[i].function;
-    return itt_lock_function(name);
+    return itt_lock_function(name, group);
 }
 
 /* Each copy of the stub in the process calls this once. */
@@ -337,7 +337,7 @@ AGENT_EXPORT void __itt_api_init(struct itt_global *global, int groups) // NOLIN
 {
     bool recording = itt_start();
     for (const struct itt_function *entry = global->functions; entry->name; entry++) {
-        void *function = recording && entry->group & groups ? find_function(entry->name) : NULL;
+        void *function = recording && entry->group & groups ? find_function(entry->name, entry->group) : NULL;
         *entry->pointer = function ? function : entry->fallback;
     }
 }

@@ -12,6 +12,7 @@
 
 enum {
     ATTRIBUTE_BARRIER = 1,
+    GROUP_FAST = 1 << 5,
     OBJECT_LIMIT = 1 << 16,
     SEARCH_LIMIT = 64,
 };
@@ -120,27 +121,26 @@ static bool find_hooks(void)
     return false;
 }
 
-void *itt_lock_function(const char *name)
+void *itt_lock_function(const char *name, int group)
 {
-#define SAME(name)  \
-    {               \
-#name, name \
-    }
+    /* A fast form has the same name as the ordinary one, in a group of its own. */
     static const struct {
         const char *name;
-        void *function;
+        void *ordinary, *fast;
     } functions[] = {
-        SAME(sync_create),    {"sync_set_name", sync_create},
-        SAME(sync_rename),    SAME(sync_destroy),
-        SAME(sync_prepare),   SAME(sync_cancel),
-        SAME(sync_acquired),  SAME(sync_releasing),
-        SAME(fsync_prepare),  SAME(fsync_cancel),
-        SAME(fsync_acquired), SAME(fsync_releasing),
+        {"sync_create", sync_create, NULL},
+        {"sync_set_name", sync_create, NULL},
+        {"sync_rename", sync_rename, NULL},
+        {"sync_destroy", sync_destroy, NULL},
+        {"sync_prepare", sync_prepare, fsync_prepare},
+        {"sync_cancel", sync_cancel, fsync_cancel},
+        {"sync_acquired", sync_acquired, fsync_acquired},
+        {"sync_releasing", sync_releasing, fsync_releasing},
     };
     /* The older forms mean the same. */
     name += strncmp(name, "notify_", strlen("notify_")) == 0 ? strlen("notify_") : 0;
     for (size_t i = 0; i < COUNT_OF(functions); i++)
-        if (strcmp(name, functions[i].name) == 0)
-            return find_hooks() ? functions[i].function : NULL;
+        if (strcmp(name, functions[i].name) == 0 && find_hooks())
+            return group == GROUP_FAST ? functions[i].fast : functions[i].ordinary;
     return NULL;
 }
