@@ -45,7 +45,7 @@ def test_folded_lines_sum_to_the_report(recording):
 def test_svg_runs_in_a_browser(spent, recording):
     path = export(recording, "svg").rename(spent.folder / "flame.svg")
     # The same file, with a click and a search after its own script.
-    probe = "<script>boxes.find(box => box.name === 'heavy').element.onclick(); search('main')</script></svg>"
+    probe = "<script>boxes.find(box => box.name === 'heavy').element.onclick(); search('heavy')</script></svg>"
     (spent.folder / "probe.svg").write_text(path.read_text().rstrip().removesuffix("</svg>") + probe)
     page = spent.execute("chromium", "--headless", "--no-sandbox", "--disable-background-networking",
                          "--user-data-dir=browser", "--dump-dom", "probe.svg").stdout
@@ -58,7 +58,7 @@ def test_svg_runs_in_a_browser(spent, recording):
     assert float(boxes["heavy"].get("width")[:-1]) == pytest.approx(100)
     assert "none" in boxes["light"].get("style")
     found = root.find(f"{SVG}text[@id='search']").text
-    assert float(found.removeprefix("main: ")[:-1]) == pytest.approx(100 * totals["main"] / whole, abs=.1)
+    assert float(found.removeprefix("heavy: ")[:-1]) == pytest.approx(100 * totals["heavy"] / whole, abs=.1)
 
 
 def test_pprof_is_read_by_go(spent, recording):
