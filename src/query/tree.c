@@ -34,37 +34,134 @@ static u32 child_of(struct call_tree *tree, node_index *index, u32 parent, u32 f
     return *child;
 }
 
-/* With `from`, the tree starts at that function's outermost call in each stack. */
-static struct call_tree *tree_of_callees(const struct selection *selection, const struct amount *amounts, u32 from)
+/* A stack on its way from the root down through its frame's inlined functions. Those in one node form a list. */
+struct descender {
+    u64 total; /* With the stacks below it. */
+    u32 first_child, next_sibling;
+    u32 location, next;
+};
+
+struct descent {
+    const struct selection *selection;
+    const struct amount *amounts;
+    struct call_tree *tree;
+    struct descender *stacks; /* By stack. Stack 0 ends a list. */
+    u32_vec lists;            /* By node. */
+    struct callee_list {
+        u64 total;
+        u32 first;
+    } * callees; /* By function: room to sort one list in. */
+    u32_vec seen;
+};
+
+static void link_stacks(struct descent *descent)
 {
-    const struct profile *profile = selection->profile;
-    AUTO(free) u32 *nodes = NEW_ARRAY(u32, profile->stacks.count);
-    AUTO(free) bool *needed = NEW_ARRAY(bool, profile->stacks.count);
-    for (size_t stack = profile->stacks.count; --stack;) {
-        needed[stack] |= amounts[stack].weight > 0;
-        needed[profile->stacks.items[stack].parent] |= needed[stack];
-    }
-    struct call_tree *tree = empty_tree();
-    AUTO(map_free) node_index index = {0};
-    AUTO(vec_free) u32_vec functions = {0};
-    for (size_t stack = 1; stack < profile->stacks.count; stack++) {
-        if (!needed[stack])
+    const struct profile *profile = descent->selection->profile;
+    for (u32 id = (u32)profile->stacks.count; --id;) {
+        struct descender *stack = &descent->stacks[id], *parent = &descent->stacks[profile->stacks.items[id].parent];
+        stack->total += descent->amounts[id].weight;
+        if (!stack->total)
             continue;
-        u32 node = nodes[profile->stacks.items[stack].parent];
-        functions.count = 0;
-        frame_append_functions(profile, profile->stacks.items[stack].frame, selection->filter.no_inline, &functions);
-        vec_each (function, &functions)
-            if (node || !from || *function == from)
-                node = child_of(tree, &index, node, *function);
-        nodes[stack] = node;
-        tree->nodes.items[node].self += node ? amounts[stack].weight : 0;
+        parent->total += stack->total;
+        stack->next_sibling = parent->first_child;
+        parent->first_child = id;
     }
-    for (size_t id = tree->nodes.count; --id;) {
-        struct call_node *node = &tree->nodes.items[id];
-        node->total += node->self;
-        tree->nodes.items[node->parent].total += node->total;
+}
+
+static void enter_location(struct descent *descent, u32 id, u32 location)
+{
+    u32 function = descent->selection->profile->locations.items[location].function;
+    struct callee_list *callee = &descent->callees[function];
+    if (!callee->first)
+        vec_push(&descent->seen, function);
+    descent->stacks[id].location = location;
+    descent->stacks[id].next = callee->first;
+    *callee = (struct callee_list){callee->total + descent->stacks[id].total, id};
+}
+
+static void enter_children(struct descent *descent, u32 parent)
+{
+    const struct profile *profile = descent->selection->profile;
+    for (u32 id = descent->stacks[parent].first_child; id; id = descent->stacks[id].next_sibling)
+        enter_location(descent, id, frame_location(profile, profile->stacks.items[id].frame, true));
+}
+
+static void enter_outermost_calls(struct descent *descent, u32 function)
+{
+    const struct profile *profile = descent->selection->profile;
+    AUTO(free) bool *within = NEW_ARRAY(bool, profile->stacks.count);
+    for (u32 id = 1; id < profile->stacks.count; id++) {
+        within[id] = within[profile->stacks.items[id].parent];
+        if (within[id] || !descent->stacks[id].total)
+            continue;
+        u32 outermost = 0;
+        frame_each_location (location, profile, profile->stacks.items[id].frame, descent->selection->filter.no_inline)
+            outermost = profile->locations.items[location].function == function ? location : outermost;
+        within[id] = outermost;
+        if (outermost)
+            enter_location(descent, id, outermost);
     }
-    return tree;
+}
+
+/* Moves each stack of the node on to the function inlined in it, or else to the stacks that it calls. */
+static void leave_node(struct descent *descent, u32 node)
+{
+    const struct profile *profile = descent->selection->profile;
+    for (u32 id = descent->lists.items[node], next; id; id = next) {
+        next = descent->stacks[id].next;
+        u32 inner = frame_location(profile, profile->stacks.items[id].frame, descent->selection->filter.no_inline);
+        if (inner == descent->stacks[id].location) {
+            descent->tree->nodes.items[node].self += descent->amounts[id].weight;
+            enter_children(descent, id);
+            continue;
+        }
+        while (profile->locations.items[inner].caller != descent->stacks[id].location)
+            inner = profile->locations.items[inner].caller;
+        enter_location(descent, id, inner);
+    }
+}
+
+static void add_callees(struct descent *descent, u32 node, u64 least)
+{
+    vec_each (function, &descent->seen) {
+        struct callee_list callee = descent->callees[*function];
+        descent->callees[*function] = (struct callee_list){0};
+        if (callee.total < least)
+            continue;
+        u32 child = add_node(descent->tree, node, *function);
+        descent->tree->nodes.items[child].total = callee.total;
+        vec_push(&descent->lists, callee.first);
+    }
+    descent->seen.count = 0;
+}
+
+/*
+ * Built from the root down, so that nothing under a light node is looked at. With `from`, the tree starts at that
+ * function's outermost call in each stack.
+ */
+static struct call_tree *tree_of_callees(const struct selection *selection, const struct amount *amounts,
+                                         struct tree_options options)
+{
+    AUTO(free) struct descender *stacks = NEW_ARRAY(struct descender, selection->profile->stacks.count);
+    AUTO(free) struct callee_list *callees = NEW_ARRAY(struct callee_list, selection->profile->functions.count);
+    struct descent descent = {selection, amounts, empty_tree(), stacks, .callees = callees};
+    link_stacks(&descent);
+    if (options.from)
+        enter_outermost_calls(&descent, options.from);
+    else
+        enter_children(&descent, 0);
+
+    u64 whole = options.from ? callees[options.from].total : stacks[0].total;
+    u64 least = whole_number(options.least_share * (double)whole);
+    descent.tree->nodes.items[0].total = whole;
+    vec_push(&descent.lists, 0);
+    for (u32 node = 0; node < descent.tree->nodes.count; node++) {
+        leave_node(&descent, node);
+        add_callees(&descent, node, least);
+    }
+    vec_free(&descent.lists);
+    vec_free(&descent.seen);
+    return descent.tree;
 }
 
 /* Weight on its way from a node of the callees' tree up to the root. Those in one inverted node form a list. */
@@ -136,7 +233,7 @@ static u64 add_climbers(struct inversion *inversion, u32 from)
 static struct call_tree *tree_of_callers(const struct selection *selection, const struct amount *by_stack,
                                          struct tree_options options)
 {
-    AUTO(call_tree_free) struct call_tree *callees = tree_of_callees(selection, by_stack, 0);
+    AUTO(call_tree_free) struct call_tree *callees = tree_of_callees(selection, by_stack, (struct tree_options){0});
     struct inversion inversion = {.callees = callees, .tree = empty_tree()};
     inversion.callers = NEW_ARRAY(struct caller, selection->profile->functions.count);
     u64 self = add_climbers(&inversion, options.from);
@@ -150,21 +247,6 @@ static struct call_tree *tree_of_callers(const struct selection *selection, cons
     vec_free(&inversion.seen);
     free(inversion.callers);
     return inversion.tree;
-}
-
-static void drop_light_nodes(struct call_tree *tree, u64 least)
-{
-    AUTO(free) u32 *moved = NEW_ARRAY(u32, tree->nodes.count);
-    u32 kept = 1;
-    for (size_t id = 1; id < tree->nodes.count; id++) {
-        struct call_node node = tree->nodes.items[id];
-        if (node.total < least)
-            continue;
-        node.parent = moved[node.parent];
-        moved[id] = kept;
-        tree->nodes.items[kept++] = node;
-    }
-    tree->nodes.count = kept;
 }
 
 /* Each list stays in order by insertion at its head, so the lightest go in first. */
@@ -194,8 +276,7 @@ struct call_tree *call_tree_of_stacks(const struct selection *selection, const s
                                       struct tree_options options)
 {
     struct call_tree *tree = options.inverted ? tree_of_callers(selection, by_stack, options)
-                                              : tree_of_callees(selection, by_stack, options.from);
-    drop_light_nodes(tree, whole_number(options.least_share * (double)tree->nodes.items[0].total));
+                                              : tree_of_callees(selection, by_stack, options);
     link_children(tree);
     return tree;
 }

@@ -38,6 +38,11 @@ json_t *encode_real(double real)
     return isfinite(real) ? json_real(real) : json_null();
 }
 
+static json_t *encode_shortened(const char *name, size_t width)
+{
+    return strlen(name) <= width ? encode_text(name) : take_text(text_shorten_function(name, width));
+}
+
 static const char *function_origin(const struct analysis *analysis, u32 function)
 {
     if (analysis->profile->functions.items[function].flags & FUNCTION_BRACKETED)
@@ -54,8 +59,7 @@ json_t *encode_function(const struct analysis *analysis, u32 function)
     const char *name = function_name(analysis->profile, function);
     const char *module = function_module_name(analysis->profile, function);
     return json_pack("{sI so so so so ss}", "id", WHOLE(function), "name", encode_text(name), "label",
-                     take_text(text_shorten_function(name, LABEL_WIDTH)), "brief",
-                     take_text(text_shorten_function(name, BRIEF_WIDTH)), "module",
+                     encode_shortened(name, LABEL_WIDTH), "brief", encode_shortened(name, BRIEF_WIDTH), "module",
                      encode_text(strcmp(module, name) == 0 ? "" : module), "origin",
                      function_origin(analysis, function));
 }
