@@ -19,7 +19,7 @@ SCHEMA_TABLE(lock_uses, locks.uses, TABLE_KEPT,
 #undef ROW
 
 #define ROW struct lock_bucket
-SCHEMA_TABLE(lock_buckets, locks.buckets, TABLE_STREAMED,
+SCHEMA_TABLE(lock_buckets, locks.buckets, TABLE_KEPT,
     COLUMN(low_ns), COLUMN(high_ns), COLUMN(count), LOCK, STACK, COLUMN(phase));
 #undef ROW
 

@@ -5,9 +5,8 @@
 enum {
     /* A writer that was stopped or killed in the middle of an interval is passed over after this many reads. */
     RING_PATIENCE = 4,
-    /* Each flush writes the changed rows again, so a process with more than this many skips some. */
-    ROWS_PER_FLUSH = 2000,
-    SKIPPED_FLUSH_LIMIT = 30,
+    /* While the process runs, a bucket is written again only when it has grown by one part in this many. */
+    BUCKET_SLACK = 16,
 };
 
 /* What a shared_use is for, checked once. */
@@ -17,6 +16,12 @@ struct use {
     u32 next;             /* In the same area. */
     u32 row;              /* One more than its row for the area's present thread, or 0. */
 };
+
+struct bucket_key {
+    u32 lock, site, phase, bucket;
+};
+
+typedef MAP(struct bucket_key, u64) bucket_counts;
 
 struct lock_reader {
     struct recorder *recorder;
@@ -30,8 +35,8 @@ struct lock_reader {
     u32_vec unpublished, first_use; /* The second is by area. */
     u64 ring_read;
     u32 ring_stalls;
-    u64 rewritten; /* Rows, since the last flush began. */
-    u64 flushes_to_skip;
+    MAP(u64, bool) changed;                  /* By lock_at_site(), since buckets were last stored. */
+    MAP(struct bucket_key, u32) bucket_rows; /* One more than the row. */
 };
 
 struct lock_reader *lock_reader_new(struct recorder *recorder, struct agents *agents, struct agent_process *process)
@@ -53,6 +58,8 @@ void lock_reader_free(struct lock_reader *reader)
     vec_free(&reader->uses);
     vec_free(&reader->unpublished);
     vec_free(&reader->first_use);
+    map_free(&reader->changed);
+    map_free(&reader->bucket_rows);
     free(reader);
 }
 
@@ -223,6 +230,11 @@ size_t lock_reader_read(struct lock_reader *reader, u64 known, u64 sample_ns)
     return reader->ring_read - first;
 }
 
+static u64 lock_at_site(const struct use *use)
+{
+    return (u64)use->lock << 32 | use->site;
+}
+
 static void store_use(struct lock_reader *reader, u32 index, u32 thread)
 {
     struct use *use = &reader->uses.items[index];
@@ -248,13 +260,14 @@ static void store_use(struct lock_reader *reader, u32 index, u32 thread)
     __auto_type rows = &reader->profile->locks.uses;
     if (!use->row) {
         use->row = (u32)vec_push(rows, row) + 1;
+        *map_at(&reader->changed, lock_at_site(use)) = true;
         return;
     }
     struct lock_use *old = &rows->items[use->row - 1];
     if (old->acquired != row.acquired || old->contended != row.contended || old->failed != row.failed ||
         old->holds != row.holds || old->thread != row.thread || excess(row.blamed_ns, old->blamed_ns) > NS_PER_US) {
         *old = row;
-        reader->rewritten++;
+        *map_at(&reader->changed, lock_at_site(use)) = true;
         writer_touch(recorder_recording(reader->recorder)->writer, rows, use->row - 1);
     }
 }
@@ -276,6 +289,69 @@ static void store_instances(struct lock_reader *reader)
     }
 }
 
+static u64 timed_so_far(const struct lock_reader *reader, u32 index, enum lock_phase phase)
+{
+    const struct shared_totals *totals = &reader->shared->uses[index].totals;
+    return reader->uses.items[index].counted[phase] +
+           (phase == LOCK_WAITING ? SHARED_READ(totals->contended) : SHARED_READ(totals->holds));
+}
+
+static void add_histogram(const struct lock_reader *reader, u32 index, enum lock_phase phase, bucket_counts *counts)
+{
+    u32 histogram = SHARED_READ(reader->shared->uses[index].histograms[phase]) % HISTOGRAM_LIMIT;
+    u64 before = timed_so_far(reader, index, phase), sum = 0;
+    if (!histogram || !before)
+        return;
+    u32 buckets[BUCKET_COUNT];
+    for (u32 bucket = 0; bucket < BUCKET_COUNT; bucket++)
+        sum += buckets[bucket] = SHARED_READ(reader->shared->histograms[histogram][bucket]);
+    /* One that does not add up has been overwritten, and might fill millions of rows. Its thread may be mid-call. */
+    if (sum + 2 < before || sum > timed_so_far(reader, index, phase) + 2)
+        return;
+    const struct use *use = &reader->uses.items[index];
+    for (u32 bucket = 0; bucket < BUCKET_COUNT; bucket++)
+        if (buckets[bucket])
+            *map_at(counts, {use->lock, use->site, phase, bucket}) += buckets[bucket];
+}
+
+static void store_bucket(struct lock_reader *reader, struct bucket_key key, u64 count, bool final)
+{
+    __auto_type rows = &reader->profile->locks.buckets;
+    u32 *row = map_at(&reader->bucket_rows, key);
+    if (!*row) {
+        struct lock_bucket bucket = {
+            .low_ns = agents_duration(reader->agents, bucket_start(key.bucket)),
+            .high_ns = agents_duration(reader->agents, bucket_start(key.bucket + 1)),
+            .count = count,
+            .lock = lock_row(reader, key.lock),
+            .stack = site_stack(reader, key.site),
+            .phase = key.phase,
+        };
+        *row = (u32)vec_push(rows, bucket) + 1;
+        return;
+    }
+    u64 *stored = &rows->items[*row - 1].count;
+    if (excess(count, *stored) > (final ? 0 : *stored / BUCKET_SLACK)) {
+        *stored = count;
+        writer_touch(recorder_recording(reader->recorder)->writer, rows, *row - 1);
+    }
+}
+
+static void store_buckets(struct lock_reader *reader, bool final)
+{
+    AUTO(map_free) bucket_counts counts = {0};
+    for (u32 index = 1; index < reader->uses.count; index++) {
+        const struct use *use = &reader->uses.items[index];
+        if (use->lock && (final || map_find(&reader->changed, lock_at_site(use)))) {
+            add_histogram(reader, index, LOCK_WAITING, &counts);
+            add_histogram(reader, index, LOCK_HOLDING, &counts);
+        }
+    }
+    map_each (slot, &counts)
+        store_bucket(reader, slot->key, slot->value, final);
+    map_free(&reader->changed);
+}
+
 void lock_reader_discard(struct lock_reader *reader)
 {
     adopt_new_uses(reader);
@@ -289,11 +365,6 @@ void lock_reader_discard(struct lock_reader *reader)
 
 void lock_reader_flush(struct lock_reader *reader)
 {
-    if (reader->flushes_to_skip) {
-        reader->flushes_to_skip--;
-        return;
-    }
-    reader->rewritten = 0;
     for (u32 index = 1; index < reader->uses.count; index++) {
         const struct use *use = &reader->uses.items[index];
         if (use->lock && is_known(reader, SHARED_READ(reader->shared->sites[use->site].ticks)) &&
@@ -301,7 +372,7 @@ void lock_reader_flush(struct lock_reader *reader)
             store_use(reader, index, agents_area_thread(reader->agents, reader->process, use->area));
     }
     store_instances(reader);
-    reader->flushes_to_skip = min_u64(reader->rewritten / ROWS_PER_FLUSH, SKIPPED_FLUSH_LIMIT);
+    store_buckets(reader, false);
 }
 
 /* Counts a wait or a hold from `start` to the end of its thread. Returns that end in ticks, or 0 if it is not valid. */
@@ -356,46 +427,9 @@ void lock_reader_end_thread(struct lock_reader *reader, u32 area, u32 thread, u6
     }
 }
 
-struct bucket_key {
-    u32 lock, site, phase, bucket;
-};
-
-/* One that does not add up has been overwritten, and might fill millions of rows. A running thread may be a bit ahead.
- */
-static bool histogram_is_sound(const u32 *buckets, u64 counted)
-{
-    u64 sum = 0;
-    for (u32 bucket = 0; bucket < BUCKET_COUNT; bucket++)
-        sum += buckets[bucket];
-    return sum <= counted + 2 && counted <= sum + 2;
-}
-
 void lock_reader_finish(struct lock_reader *reader)
 {
-    AUTO(map_free) MAP(struct bucket_key, u64) counts = {0};
-    for (u32 index = 1; index < reader->uses.count; index++) {
-        const struct use *use = &reader->uses.items[index];
-        for (u32 phase = 0; use->lock && phase <= LOCK_HOLDING; phase++) {
-            u32 histogram = SHARED_READ(reader->shared->uses[index].histograms[phase]) % HISTOGRAM_LIMIT;
-            const u32 *buckets = reader->shared->histograms[histogram];
-            if (!histogram || !use->counted[phase] || !histogram_is_sound(buckets, use->counted[phase]))
-                continue;
-            for (u32 bucket = 0; bucket < BUCKET_COUNT; bucket++)
-                if (buckets[bucket])
-                    *map_at(&counts, {use->lock, use->site, phase, bucket}) += buckets[bucket];
-        }
-    }
-    map_each (slot, &counts) {
-        struct lock_bucket row = {
-            .low_ns = agents_duration(reader->agents, bucket_start(slot->key.bucket)),
-            .high_ns = agents_duration(reader->agents, bucket_start(slot->key.bucket + 1)),
-            .count = slot->value,
-            .lock = lock_row(reader, slot->key.lock),
-            .stack = site_stack(reader, slot->key.site),
-            .phase = slot->key.phase,
-        };
-        vec_push(&reader->profile->locks.buckets, row);
-    }
+    store_buckets(reader, true);
     store_instances(reader);
     if (reader->rows.count > OTHER_LOCKS && reader->rows.items[OTHER_LOCKS])
         profile_note(reader->profile, recorder_run(reader->recorder), NOTE_WARNING,

@@ -201,6 +201,15 @@ def test_the_program_outlives_a_killed_recorder(spent, known):
     assert (result.stdout, result.stderr) == ("unharmed\n", "")
 
 
+def test_a_killed_recorder_leaves_totals_and_percentiles(spent, known):
+    acquired = int(spent.run("-q", "--locks", "-o", "killed.spent", known, "abandon", status=None).stdout)
+    result = spent.run("locks", "--format", "json", "killed.spent")
+    lock, = json.loads(result.stdout)
+    assert "partial" in result.stderr
+    assert lock["acquired"] == acquired
+    assert 0 < lock["hold_p99_s"] <= lock["hold_max_s"]
+
+
 @pytest.mark.sources("bpf")
 def test_without_the_agent_futex_waits_are_shown(spent, known):
     recording = spent.record(known, "contend", "m", options=["--waits"])

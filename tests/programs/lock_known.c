@@ -331,6 +331,27 @@ static void orphan(void)
     puts("unharmed");
 }
 
+enum {
+    STRIPES = 12000
+};
+
+static pthread_mutex_t stripes[STRIPES];
+
+/* Keeps many rows changing for 2 s, rests for longer than a flush takes to come, and kills the recorder. */
+static void abandon(void)
+{
+    long rounds = 0;
+    for (double end = now() + 2; now() < end; rounds++, usleep(50000)) {
+        for (int i = 0; i < STRIPES; i++) {
+            pthread_mutex_lock(&stripes[i]);
+            pthread_mutex_unlock(&stripes[i]);
+        }
+    }
+    sleep(3);
+    printf("%ld\n", rounds * STRIPES);
+    kill(getppid(), SIGKILL);
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argv[1];
@@ -346,8 +367,8 @@ int main(int argc, char **argv)
         closefrom(3);
         hammer((void *)1000);
     } else {
-        void (*const modes[])(void) = {count, crowd, corners, deadlock, scribble, orphan};
-        const char *const names[] = {"count", "crowd", "corners", "deadlock", "scribble", "orphan"};
+        void (*const modes[])(void) = {count, crowd, corners, deadlock, scribble, orphan, abandon};
+        const char *const names[] = {"count", "crowd", "corners", "deadlock", "scribble", "orphan", "abandon"};
         for (size_t i = 0; i < sizeof names / sizeof *names; i++)
             if (strcmp(mode, names[i]) == 0)
                 modes[i]();
