@@ -10,7 +10,8 @@
 
 enum {
     /* Files are loaded a batch at a time, so that memory holds little more than their merged form. */
-    BATCH_SIZE = 2 * PARALLEL_MAX_WORKERS
+    BATCH_SIZE = 2 * PARALLEL_MAX_WORKERS,
+    MAX_EVENTS = 4096,
 };
 
 static void note_if_partial(struct profile *profile, enum chunk_status rest)
@@ -26,12 +27,35 @@ static void note_if_partial(struct profile *profile, enum chunk_status rest)
                  cause, (double)run->duration / (double)NS_PER_S);
 }
 
+/* Weights and queries keep a figure for each event in each of these rows, which the size of a file does not bound. */
+static struct error *check_events(const struct profile *profile)
+{
+    const struct {
+        const char *name;
+        size_t count, limit;
+    } tables[] = {
+        {"threads", profile->threads.count - 1, 1 << 25},
+        {"functions", profile->functions.count - 1, 1 << 25},
+        {"stacks", profile->stacks.count - 1, 1 << 27},
+    };
+    size_t events = profile->events.count - 1;
+    if (events > MAX_EVENTS)
+        return error_new("the recording has %zu events, over the limit of %d", events, MAX_EVENTS);
+    for (size_t at = 0; at < COUNT_OF(tables); at++)
+        if (events * tables[at].count > tables[at].limit)
+            return error_new("the recording has %zu events and %zu %s, whose product is over the limit of %zu; "
+                             "record fewer events",
+                             events, tables[at].count, tables[at].name, tables[at].limit);
+    return NULL;
+}
+
 static struct error *parse(struct bytes file, size_t workers, struct profile **profile)
 {
     AUTO(profile_free) struct profile *parsed = profile_new();
     struct whole_part whole;
     TRY(profile_decode(file, workers, parsed, &whole));
     profile_repair(parsed);
+    TRY(check_events(parsed));
     note_if_partial(parsed, whole.rest);
     *profile = TAKE(parsed);
     return NULL;
@@ -87,8 +111,10 @@ struct error *profile_load(const char *const *paths, size_t count, struct profil
         return load(paths[0], PARALLEL_MAX_WORKERS, profile);
     AUTO(profile_free) struct profile *whole = profile_new();
     AUTO(merger_free) struct merger *merger = merger_new(whole);
-    for (size_t done = 0; done < count; done += BATCH_SIZE)
+    for (size_t done = 0; done < count; done += BATCH_SIZE) {
         TRY(merge_batch(merger, paths + done, min_u64(count - done, BATCH_SIZE)));
+        TRY(error_context(check_events(whole), "cannot merge the files"));
+    }
     *profile = TAKE(whole);
     return NULL;
 }

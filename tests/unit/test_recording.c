@@ -293,9 +293,36 @@ static void a_full_disk_is_an_error(void **state UNUSED)
     assert_string_equal(message_of(error), "cannot write the recording: No space left on device");
 }
 
+static u8_vec file_of_events_and_threads(u32 events, u32 threads)
+{
+    AUTO(profile_free) struct profile *profile = profile_new();
+    vec_push(&profile->runs, {.flags = RUN_FINISHED});
+    vec_push(&profile->processes, {.run = 1});
+    while (events--)
+        vec_push(&profile->events, {.period = events});
+    while (threads--)
+        vec_push(&profile->threads, {.process = 1, .tid = threads});
+    AUTO(close) int fd = memfd_create("recording", MFD_CLOEXEC);
+    AUTO(writer_free) struct writer *writer = NULL;
+    assert_ok(writer_open(fd, profile, &writer));
+    assert_ok(writer_flush(writer));
+    return contents_of(fd);
+}
+
+static void many_events_in_many_threads_are_refused(UNUSED void **state)
+{
+    AUTO(vec_free) u8_vec large = file_of_events_and_threads(64, 100000);
+    profile_free(parsed(first_bytes(&large, large.count)));
+    AUTO(vec_free) u8_vec product = file_of_events_and_threads(4000, 100000);
+    assert_refused(first_bytes(&product, product.count), "4000 events and 100000 threads");
+    AUTO(vec_free) u8_vec events = file_of_events_and_threads(5000, 1);
+    assert_refused(first_bytes(&events, events.count), "limit of 4096");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(many_events_in_many_threads_are_refused),
         cmocka_unit_test(every_table_comes_back_as_written),
         cmocka_unit_test(nonsense_loads_and_merges_within_the_promises),
         cmocka_unit_test(a_cut_or_a_flipped_bit_loses_only_what_follows),
