@@ -146,6 +146,15 @@ struct error *print_table(struct table *table, const struct table_options *optio
     return NULL;
 }
 
+struct error *print_grouped(struct invocation *invocation, struct table *query(const struct selection *, u32 by))
+{
+    const struct grouped_settings *settings = invocation->settings;
+    AUTO(reading_close) struct reading reading = {0};
+    TRY(reading_open(&reading, invocation->operands, &settings->reading));
+    AUTO(table_free) struct table *table = query(reading.selection, settings->by);
+    return print_table(table, &settings->table, 30);
+}
+
 static bool is_newest(const char *path)
 {
     AUTO(free) char *newest = NULL;

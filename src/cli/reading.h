@@ -68,6 +68,22 @@ MUST_USE struct error *print_summary(const char *path, FILE *out);
 MUST_USE struct error *print_summary_of(struct operands files, const struct reading_options *options, FILE *out);
 
 /* For a command whose settings have `own` options, `table` and `reading`. */
-#define READING_GROUPS(own)                                                      \
-    GROUPS({&(own), 0}, {&table_option_group, offsetof(struct settings, table)}, \
-           {&filter_option_group, offsetof(struct settings, reading)})
+#define READING_GROUPS_OF(type, own) \
+    GROUPS({&(own), 0}, {&table_option_group, offsetof(type, table)}, {&filter_option_group, offsetof(type, reading)})
+#define READING_GROUPS(own) READING_GROUPS_OF(struct settings, own)
+
+/* For a command that prints one table, and whose only option of its own is --by. */
+struct grouped_settings {
+    u32 by;
+    struct table_options table;
+    struct reading_options reading;
+};
+
+#define GROUPED_OPTIONS(names)                                                                                        \
+    {                                                                                                                 \
+        "Options", OPTIONS({"by", 0, "KEY", "Group by this", FIELD(struct grouped_settings, by), .choices = (names)}) \
+    }
+#define GROUPED_GROUPS(own) READING_GROUPS_OF(struct grouped_settings, own)
+
+MUST_USE struct error *print_grouped(struct invocation *invocation,
+                                     struct table *query(const struct selection *, u32 by));

@@ -1,24 +1,16 @@
 #include "query/waits.h"
 #include "cli/reading.h"
 
-struct settings {
-    u32 by;
-    struct table_options table;
-    struct reading_options reading;
-};
+static const struct option_group own_options = GROUPED_OPTIONS(waits_by_names);
 
-static const struct option_group own_options = {
-    "Options",
-    OPTIONS({"by", 0, "KEY", "Group by this", FIELD(struct settings, by), .choices = waits_by_names}),
-};
+static struct table *query(const struct selection *selection, u32 by)
+{
+    return query_waits(selection, by);
+}
 
 static struct error *run(struct invocation *invocation)
 {
-    const struct settings *settings = invocation->settings;
-    AUTO(reading_close) struct reading reading = {0};
-    TRY(reading_open(&reading, invocation->operands, &settings->reading));
-    AUTO(table_free) struct table *table = query_waits(reading.selection, settings->by);
-    return print_table(table, &settings->table, 30);
+    return print_grouped(invocation, query);
 }
 
 static const struct command waits = {
@@ -33,8 +25,8 @@ static const struct command waits = {
     .examples = EXAMPLES({"spent waits", "Blocked time by function and reason"},
                          {"spent waits --by waker", "Who ended each wait"},
                          {"spent tree --weight blocked", "The same time as a call tree"}),
-    .groups = READING_GROUPS(own_options),
-    SETTINGS(struct settings),
+    .groups = GROUPED_GROUPS(own_options),
+    SETTINGS(struct grouped_settings),
     .run = run,
 };
 REGISTER(command, waits);
