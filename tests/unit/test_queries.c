@@ -1,5 +1,6 @@
 /* Reports, trees and summaries: known answers, and sums that agree on random profiles under random filters. */
 #include "made_up.h"
+#include "query/annotate.h"
 #include "query/diff.h"
 #include "query/processes.h"
 #include "query/summary.h"
@@ -16,6 +17,7 @@ static const char *const paths[] = {
     "main;solve+step;libc.so.6`memcpy",
     "main;libc.so.6`qsort;compare",
     "worker;solve",
+    "worker;solve+scale",
     "worker;parse;libc.so.6`read",
 };
 
@@ -70,6 +72,8 @@ static struct filter random_filter(u64 *seed)
     struct filter filter = {.weight = random_below(seed, 3), .no_inline = random_below(seed, 2)};
     filter.process = random_below(seed, 3) ? NULL : "a";
     filter.tid = random_below(seed, 6) ? 0 : 101;
+    filter.pid = random_below(seed, 8) ? 0 : 102;
+    filter.thread = random_below(seed, 8) ? NULL : "b";
     filter.module = random_below(seed, 4) ? NULL : "libc";
     filter.focus = random_below(seed, 3) ? NULL : "parse|step";
     filter.from = random_below(seed, 2) ? 0 : random_below(seed, LIFE / 2);
@@ -85,6 +89,29 @@ static void assert_sums(struct table *table, i64 time, i64 faults)
     table_free(table);
 }
 
+/* Each function's instructions and source lines sum to its row with --no-inline, and so all of them to the whole. */
+static void assert_instructions_sum(const struct selection *selection, i64 time, i64 faults)
+{
+    struct filter physical = selection->filter;
+    physical.no_inline = true;
+    AUTO(table_free) struct table *functions = report_of(selection->analysis, physical, BY_FUNCTION);
+    for (size_t row = 0; row < table_row_count(functions); row++) {
+        i64 own_time = cell_at(functions, row, "self_s").integer,
+            own_faults = cell_at(functions, row, "faults").integer;
+        AUTO(annotation_free)
+        struct annotation *annotation = annotate(selection, functions->functions.items[row], SYNTAX_INTEL);
+        assert_sums(annotation_table(selection, annotation), own_time, own_faults);
+        u64 lines = 0;
+        vec_each (line, &annotation->lines)
+            lines += line->depth ? 0 : line->weights[0];
+        assert_int_equal(lines, own_time);
+        time -= own_time;
+        faults -= own_faults;
+    }
+    assert_int_equal(time, 0);
+    assert_int_equal(faults, 0);
+}
+
 static void every_view_sums_to_the_same_integer(UNUSED void **state)
 {
     for (u64 trial = 0, seed = 1; trial < 300; trial++) {
@@ -94,6 +121,7 @@ static void every_view_sums_to_the_same_integer(UNUSED void **state)
         i64 time = column_sum(functions, "self_s"), faults = column_sum(functions, "faults");
         for (enum report_by by = BY_MODULE; by <= BY_TASK; by++)
             assert_sums(query_report(selection, by), time, faults);
+        assert_instructions_sum(selection, time, faults);
         assert_sums(query_tree(selection, (struct tree_options){0}), time, faults);
         assert_sums(query_tree(selection, (struct tree_options){.inverted = true}), time, faults);
         assert_sums(query_processes(selection, trial % 2), time, -1);
