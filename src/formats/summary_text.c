@@ -116,7 +116,7 @@ static void write_programs(const struct page *page)
     vec_each (program, &summary->programs) {
         AUTO(free) char *name = text_shorten(program->name, grid.name);
         write_line(page, &grid, (struct line){program->cpu, figure_count((i64)program->runs).text, .name = name},
-                   summary->whole);
+                   summary->whole + summary->probes);
     }
     if (summary->commands.count)
         write_titles(page, &grid, "Elapsed", (struct line){.figure = time_title(summary), .name = "Longest commands"});

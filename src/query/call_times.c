@@ -1,10 +1,6 @@
 #include "query/call_times.h"
 
-static bool is_probes(const struct profile *profile, u32 function)
-{
-    return profile->functions.items[function].flags & FUNCTION_BRACKETED &&
-           strcmp(function_name(profile, function), ROW_PROBES) == 0;
-}
+#include "query/functions.h"
 
 /* What the probes call, and what interrupts them, is theirs too. */
 static void take_out_probes(struct call_times *times, const struct profile *profile)
@@ -13,7 +9,7 @@ static void take_out_probes(struct call_times *times, const struct profile *prof
     size_t count = times->tree->nodes.count;
     AUTO(free) bool *within = NEW_ARRAY(bool, count);
     for (size_t node = 1; node < count; node++)
-        within[node] = within[nodes[node].parent] || is_probes(profile, nodes[node].function);
+        within[node] = within[nodes[node].parent] || function_is_probes(profile, nodes[node].function);
     AUTO(free) u64 *taken = NEW_ARRAY(u64, count);
     for (size_t node = count; node-- > 0;) {
         if (within[node]) {

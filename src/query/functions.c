@@ -244,3 +244,17 @@ bool function_times_differ(const struct function_times *times, u32 a, u32 b)
     double gap = fabs((double)times->amounts[a].self - (double)times->amounts[b].self);
     return gap > Z_95 * hypot(times->details[a].error, times->details[b].error);
 }
+
+bool function_is_probes(const struct profile *profile, u32 function)
+{
+    return profile->functions.items[function].flags & FUNCTION_BRACKETED &&
+           strcmp(function_name(profile, function), ROW_PROBES) == 0;
+}
+
+u64 probes_time(const struct profile *profile, const struct function_amount *amounts)
+{
+    for (u32 function = 1; function < profile->functions.count; function++)
+        if (function_is_probes(profile, function) && amounts[function].self < amounts[0].self)
+            return amounts[function].self;
+    return 0;
+}

@@ -16,6 +16,12 @@ struct function_amount *selection_by_function(const struct selection *selection,
 /* The same, from an array by stack. */
 struct function_amount *stacks_by_function(const struct selection *selection, const struct amount *by_stack);
 
+/* Whether it is the row for spent's own code in the program. Shares leave its time out. */
+bool function_is_probes(const struct profile *profile, u32 function);
+
+/* The self time of that row. It is 0 if there is no other time, so that shares still have a whole. */
+u64 probes_time(const struct profile *profile, const struct function_amount *amounts);
+
 /* More about a function's self time. Only CPU time is in the splits and in `elapsed`. */
 struct function_detail {
     u64 by_utilisation[UTILISATION_COUNT];

@@ -152,9 +152,25 @@ static struct table *report_functions(const struct selection *selection)
     return report.table;
 }
 
+/* Where the probes have a row of their own, the other rows get the shares that they would have without them. */
+static void leave_out_probes(struct table *table)
+{
+    int self = table_find_column(table, "self_s");
+    for (size_t row = 0; row < table_row_count(table); row++) {
+        const struct cell *cells = table_row(table, row);
+        if (cells[self].integer > 0 && cells[self].integer < table->whole && strcmp(cells[0].text, ROW_PROBES) == 0) {
+            table->whole -= cells[self].integer;
+            vec_push(&table->notes, "Shares are of the program's own time. " ROW_PROBES " came on top of it.");
+            return;
+        }
+    }
+}
+
 struct table *query_report(const struct selection *selection, enum report_by by)
 {
     struct table *table = by == BY_FUNCTION ? report_functions(selection) : report_groups(selection, by);
+    if (by == BY_FUNCTION || by == BY_MODULE || by == BY_LINE)
+        leave_out_probes(table);
     note_selection(table, selection);
     return table;
 }

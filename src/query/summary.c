@@ -89,7 +89,7 @@ static void find_hotspots(const struct selection *selection, const struct functi
     const struct profile *profile = selection->profile;
     AUTO(vec_free) ranked_vec functions = {0};
     for (u32 function = 1; function < profile->functions.count; function++)
-        if (times->amounts[function].self)
+        if (times->amounts[function].self && !(summary->probes && function_is_probes(profile, function)))
             vec_push(&functions, {times->amounts[function].self, function});
     vec_sort(&functions, compare_ranked);
     summary->functions = functions.count;
@@ -155,11 +155,20 @@ static void find_path(const struct selection *selection, const struct function_t
     for (node = own ? own : node; node; node = nodes[node].first_child) {
         if (!summary->path.count || vec_last(&summary->path)->function != nodes[node].function)
             vec_push(&summary->path, {nodes[node].function, nodes[node].total});
-        const struct call_node *callee = &nodes[nodes[node].first_child];
-        if (nodes[node].self >= callee->total ||
-            strcmp(function_name(selection->profile, callee->function), ROW_PROBES) == 0)
+        if (nodes[node].self >= nodes[nodes[node].first_child].total)
             break;
     }
+}
+
+/* So that the hot path has the program's own time. */
+static void set_probes_aside(const struct selection *selection, struct function_times *times, struct summary *summary)
+{
+    const struct profile *profile = selection->profile;
+    for (u32 stack = 1; stack < profile->stacks.count; stack++)
+        if (function_is_probes(profile, stack_function(profile, stack, true)))
+            times->by_stack[stack].weight = 0;
+    summary_add(summary, FINDING_TRUST, 0, "report", "Shares are of the program's own time. The probes added %s to it.",
+                figure_duration((i64)summary->probes).text);
 }
 
 static void find_programs(const struct selection *selection, struct summary *summary)
@@ -260,7 +269,10 @@ struct summary *query_summary(const struct selection *selection)
     AUTO(function_times_release) struct function_times times = work.times;
     summary->command = subject_of(selection->profile);
     summary->elapsed = times.load.elapsed;
-    summary->whole = times.amounts[0].self;
+    summary->probes = probes_time(selection->profile, times.amounts);
+    summary->whole = times.amounts[0].self - summary->probes;
+    if (summary->probes)
+        set_probes_aside(selection, &times, summary);
     for (size_t effort = 0; effort < EFFORT_COUNT; effort++)
         summary->cpu += times.details[0].by_effort[effort];
     summary->samples = times.amounts[0].samples;

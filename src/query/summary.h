@@ -45,7 +45,8 @@ struct summary {
     const char *command; /* What was profiled. */
     u64 elapsed, cpu;    /* Of the mean run. */
     enum weight_kind weight;
-    u64 whole; /* The time that hotspots, programs and the path divide: `cpu`, unless another weight was asked for. */
+    u64 whole;  /* What hotspots and the path divide: `cpu`, or the weight that was asked for, less `probes`. */
+    u64 probes; /* The time of spent's own code in the program. Programs include it. */
     u64 samples;
     u64 functions; /* How many have self time. */
     u32 processes, threads, repeats, cpus;

@@ -277,6 +277,31 @@ static struct analysis *run_in_turn(const char *const *turns, const u64 *times, 
     return analysis_new(profile);
 }
 
+static void shares_leave_out_the_probes(UNUSED void **state)
+{
+    struct profile *profile = profile_new();
+    add_run(profile, RUN_PER_CPU, 200 * MS);
+    u32 thread = add_thread(profile, "one", 0, 200 * MS);
+    add_samples(profile, thread, "main;tiny", 0, 30 * MS, MS);
+    add_samples(profile, thread, "main;large", 30 * MS, 100 * MS, MS);
+    u32 probes = profile_stack(profile, add_stack(profile, "main"), profile_bracketed_frame(profile, ROW_PROBES));
+    for (u64 time = 101 * MS; time <= 200 * MS; time += MS)
+        vec_push(&profile->samples, {time - 1, thread, probes, .periods = 1});
+    AUTO(analysis_free) struct analysis *analysis = analysis_new(profile);
+    AUTO(selection_free) struct selection *selection = select_by(analysis, EVERYTHING);
+    static const enum report_by keys[] = {BY_FUNCTION, BY_MODULE, BY_LINE};
+    for (size_t at = 0; at < COUNT_OF(keys); at++) {
+        AUTO(table_free) struct table *table = query_report(selection, keys[at]);
+        assert_int_equal(table->whole, 100 * MS);
+        assert_int_equal(column_sum(table, "self_s"), 200 * MS);
+    }
+    AUTO(summary_free) struct summary *summary = query_summary(selection);
+    assert_int_equal(summary->whole, 100 * MS);
+    assert_int_equal(summary->hotspots.count, 2);
+    assert_int_equal(summary->path.items[0].total, 100 * MS);
+    assert_string_equal(function_name(profile, vec_last(&summary->path)->function), "large");
+}
+
 static void only_rows_within_noise_are_tied(UNUSED void **state)
 {
     AUTO(analysis_free)
@@ -410,6 +435,7 @@ int main(void)
         cmocka_unit_test(ranges_of_time_sum_to_the_whole),
         cmocka_unit_test(absurd_figures_still_sum),
         cmocka_unit_test(intervals_cover_the_truth),
+        cmocka_unit_test(shares_leave_out_the_probes),
         cmocka_unit_test(only_rows_within_noise_are_tied),
         cmocka_unit_test(trees_go_both_ways),
         cmocka_unit_test(deep_recursion_counts_a_sample_once),
