@@ -237,6 +237,21 @@ static void drop_dullest_step(step_vec *steps)
     steps->count--;
 }
 
+/* With its module, if a function of another module on the path has the same name. */
+static char *step_name(const struct page *page, u32 function)
+{
+    const struct function *functions = page->profile->functions.items;
+    AUTO(free) char *name = text_shorten_function(function_name(page->profile, function), page->style.width / 3);
+    vec_each (step, &page->summary->path) {
+        const struct function *other = &functions[step->function];
+        if (other->name == functions[function].name && other->module != functions[function].module) {
+            AUTO(free) char *module = text_shorten(function_module_name(page->profile, function), LEAST_NAME);
+            return text_format("%s in %s", name, module);
+        }
+    }
+    return TAKE(name);
+}
+
 static void write_path(const struct page *page)
 {
     const struct summary *summary = page->summary;
@@ -248,8 +263,8 @@ static void write_path(const struct page *page)
         bool skips = at == 1 && count > MOST_PATH_STEPS;
         at = skips ? count - MOST_PATH_STEPS + 1 : at;
         const struct path_step *step = &summary->path.items[at];
-        vec_push(&steps, {text_shorten_function(function_name(page->profile, step->function), page->style.width / 3),
-                          step->total, step->total - (at + 1 < count ? step[1].total : 0), skips});
+        vec_push(&steps, {step_name(page, step->function), step->total,
+                          step->total - (at + 1 < count ? step[1].total : 0), skips});
     }
     while (steps.count > 2 && lay_out_path(page, &steps, NULL) > PATH_LINES)
         drop_dullest_step(&steps);

@@ -6,6 +6,7 @@
 #include "query/visit.h"
 
 #define TIMELINE_CELLS 24
+#define NAMESAKE_ROWS 30
 
 /* A thread's time in the selection, in all and in each cell of its timeline. */
 struct thread_row {
@@ -217,6 +218,16 @@ struct table *query_cpus_in_use(const struct selection *selection)
     return query_cpus_in_bands(selection, SIZE_MAX);
 }
 
+/* Whether two of the rows that text shows can be told apart only by their modules. */
+static bool has_namesakes(const struct table *table)
+{
+    for (size_t row = 1; row < min_u64(table_row_count(table), NAMESAKE_ROWS); row++)
+        for (size_t earlier = 0; earlier < row; earlier++)
+            if (strcmp(table_row(table, row)->text, table_row(table, earlier)->text) == 0)
+                return true;
+    return false;
+}
+
 struct table *query_utilisation(const struct selection *selection)
 {
     static const char *const shown[][2] = {
@@ -240,6 +251,8 @@ struct table *query_utilisation(const struct selection *selection)
                 table->columns.items[column].title = shown[at][1];
     }
     table_sort_by(table, table_find_column(table, "elapsed_s"), false);
+    if (has_namesakes(table))
+        table->columns.items[table_find_column(table, "module")].title = "Module";
     table->legend = "Elapsed is a function's share of the elapsed time: 1/N of its CPU time while N threads ran.";
     return table;
 }

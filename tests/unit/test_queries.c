@@ -1,4 +1,5 @@
 /* Reports, trees and summaries: known answers, and sums that agree on random profiles under random filters. */
+#include "formats/summary_text.h"
 #include "made_up.h"
 #include "query/annotate.h"
 #include "query/diff.h"
@@ -302,6 +303,24 @@ static void shares_leave_out_the_probes(UNUSED void **state)
     assert_string_equal(function_name(profile, vec_last(&summary->path)->function), "large");
 }
 
+static void namesakes_show_their_modules(UNUSED void **state)
+{
+    AUTO(analysis_free)
+    struct analysis *analysis = run_in_turn((const char *[]){"main;libc.so.6`now;[vdso]`now", "main;libc.so.6`now"},
+                                            (u64[]){90 * MS, 10 * MS}, 2);
+    AUTO(selection_free) struct selection *selection = select_by(analysis, EVERYTHING);
+    AUTO(table_free) struct table *table = query_utilisation(selection);
+    assert_non_null(table->columns.items[table_find_column(table, "module")].title);
+
+    AUTO(summary_free) struct summary *summary = query_summary(selection);
+    AUTO(free) char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    summary_write(out, summary, analysis->profile, &(struct summary_files){0}, &(struct style){0});
+    (void)fclose(out);
+    assert_non_null(strstr(text, "main > now in libc.so.6 > now in [vdso] 90%"));
+}
+
 static void only_rows_within_noise_are_tied(UNUSED void **state)
 {
     AUTO(analysis_free)
@@ -436,6 +455,7 @@ int main(void)
         cmocka_unit_test(absurd_figures_still_sum),
         cmocka_unit_test(intervals_cover_the_truth),
         cmocka_unit_test(shares_leave_out_the_probes),
+        cmocka_unit_test(namesakes_show_their_modules),
         cmocka_unit_test(only_rows_within_noise_are_tied),
         cmocka_unit_test(trees_go_both_ways),
         cmocka_unit_test(deep_recursion_counts_a_sample_once),
