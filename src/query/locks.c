@@ -69,7 +69,7 @@ struct placed_field {
 // clang-format off
 #define DETAILS \
     {FIELD_FAILED, NEVER}, {FIELD_CONTENDED_SHARE, ALWAYS}, {FIELD_UTILISATION, NEVER}, \
-    {FIELD_MEAN, NEVER}, {FIELD_P99, ONE_LOCK}, {FIELD_MAX, ALWAYS}, \
+    {FIELD_MEAN, NEVER}, {FIELD_P99, ONE_LOCK}, {FIELD_MAX, ONE_LOCK}, \
     {FIELD_MEAN + LOCK_HOLDING, NEVER}, {FIELD_P99 + LOCK_HOLDING, ONE_LOCK}, {FIELD_MAX + LOCK_HOLDING, ONE_LOCK}
 
 static const struct placed_field by_lock[] = {
@@ -229,6 +229,7 @@ static void add_notes(struct table *table, const struct selection *selection, co
     add_note(table, futexes,
              "A futex row is the time that threads slept on a lock that was not traced, named for the function that "
              "waited. Its holder is unknown.");
+    add_note(table, !traced && !sums->locks.count, "No thread was seen to sleep on a lock.");
     add_note(table, !traced, "Record with --locks for every acquisition, hold times, spinning and blame.");
     add_note(table, traced && !sums->locks.count && !sums->estimated && !some_locks_are_untraced(selection->profile),
              "No traced lock was taken.");

@@ -253,6 +253,8 @@ struct table *query_utilisation(const struct selection *selection)
     table_sort_by(table, table_find_column(table, "elapsed_s"), false);
     if (has_namesakes(table))
         table->columns.items[table_find_column(table, "module")].title = "Module";
-    table->legend = "Elapsed is a function's share of the elapsed time: 1/N of its CPU time while N threads ran.";
+    table->legend =
+        "Elapsed is a function's share of the elapsed time: 1/N of its CPU time while N threads ran. " ROW_ALL_BLOCKED
+        " is time in which none ran, even if some waited for a CPU.";
     return table;
 }
