@@ -1,4 +1,5 @@
 /* The lock tables. */
+#include "query/cells.h"
 #include "query/lock_figures.h"
 
 /* Each measure of a phase has the waiting one first, so that adding an enum lock_phase picks one. */
@@ -207,12 +208,13 @@ static void add_note(struct table *table, bool applies, const char *note)
         vec_push(&table->notes, note);
 }
 
-/* Notes from the recording say why. */
+/* Hints from the recording say why. Its warnings go with every table. */
 static void add_gaps(struct table *table, const struct profile *profile)
 {
     vec_each (note, &profile->notes) {
         const char *text = profile_text(profile, note->text);
-        add_note(table, strstr(text, "--locks ") || strstr(text, "--kernel-locks "), text);
+        add_note(table, note->level != NOTE_WARNING && (strstr(text, "--locks ") || strstr(text, "--kernel-locks ")),
+                 text);
     }
 }
 
@@ -301,6 +303,7 @@ struct error *query_locks(const struct selection *selection, enum locks_by by, s
         add_figures(table, selection, sums, by);
         add_notes(table, selection, sums);
     }
+    note_selection(table, selection);
     *result = table;
     return NULL;
 }
