@@ -33,10 +33,20 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
     return false;
 }
 
+/* memmem() builds a table on each call, which is too dear for short names. */
+static bool holds(struct bytes text, const char *word)
+{
+    size_t size = strlen(word), starts = excess(text.size + 1, size);
+    for (const u8 *at = text.data; starts && (at = memchr(at, *word, starts - (size_t)(at - text.data))); at++)
+        if (memcmp(at, word, size) == 0)
+            return true;
+    return false;
+}
+
 static bool holds_any(struct bytes text, const char *const *words)
 {
     for (; *words; words++)
-        if (memmem(text.data, text.size, *words, strlen(*words)))
+        if (holds(text, *words))
             return true;
     return false;
 }
