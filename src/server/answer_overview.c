@@ -162,9 +162,9 @@ static struct error *answer_summary(const struct request *request, json_t **answ
     AUTO(summary_free) struct summary *summary = query_summary(request->selection);
     AUTO(table_free) struct table *histogram = query_cpus_in_use(request->selection);
     *answer = json_pack(
-        "{sI sI sI sI so so so so so so so}", "elapsed", WHOLE(summary->elapsed), "cpu", WHOLE(summary->cpu),
-        "processes", WHOLE(summary->processes), "threads", WHOLE(summary->threads), "findings",
-        encode_findings(analysis, summary), "hotspots", encode_hotspots(analysis, summary), "path",
+        "{sI sI sI sI sI so so so so so so so}", "elapsed", WHOLE(summary->elapsed), "cpu", WHOLE(summary->cpu),
+        "whole", WHOLE(summary->whole), "processes", WHOLE(summary->processes), "threads", WHOLE(summary->threads),
+        "findings", encode_findings(analysis, summary), "hotspots", encode_hotspots(analysis, summary), "path",
         encode_path(analysis, summary), "programs", encode_programs(summary->programs.items, summary->programs.count),
         "commands", encode_programs(summary->commands.items, summary->commands.count), "histogram",
         encode_table(analysis, histogram, "", SIZE_MAX), "collection", encode_collection(request->profile, summary));

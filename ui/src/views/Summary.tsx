@@ -27,6 +27,8 @@ interface Program {
 interface SummaryData {
   elapsed: number;
   cpu: number;
+  /** What hotspots and the path divide. It leaves out the probes. */
+  whole: number;
   processes: number;
   threads: number;
   findings: Finding[];
@@ -135,7 +137,7 @@ function Hotspots({ summary }: { summary: SummaryData }) {
   return (
     <Card title="Hottest functions" aside={<Link to={opening("functions")}>All functions</Link>}>
       {summary.hotspots.map(({ function: name, file, line, self }) => (
-        <Ranked key={name.id} to={showingSource(name, file, line)} time={self} whole={summary.cpu} colour="heat">
+        <Ranked key={name.id} to={showingSource(name, file, line)} time={self} whole={summary.whole} colour="heat">
           <Name of={name} />
           <span class="where">{position(file, line) || name.module}</span>
         </Ranked>
@@ -148,7 +150,7 @@ function HotPath({ summary }: { summary: SummaryData }) {
   return (
     <Card title="Hottest call path" aside={<Link to={opening("flame")}>Flame graph</Link>}>
       {summary.path.map(({ function: name, total }, at) => (
-        <Ranked key={at} to={opening("tree", selecting(name))} time={total} whole={summary.cpu} colour="heat">
+        <Ranked key={at} to={opening("tree", selecting(name))} time={total} whole={summary.whole} colour="heat">
           {at > 0 && <span class="faint">↳</span>}
           <Name of={name} />
         </Ranked>
