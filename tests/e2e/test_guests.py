@@ -70,7 +70,9 @@ def test_an_arm64_recording_opens_on_x86_64(spent, program, host):
 @pytest.mark.guest_only("amd64-6.12", *EVERY_KERNEL)
 @pytest.mark.sources("bpf")
 def test_the_whole_system_adds_up(spent, program):
-    recording = spent.record("sh", "-c", f"{program('take_turns')} 5000000; sleep 3", options=ALL)
+    # The host may stall one of two emulated CPUs as the recording starts or ends. A longer run makes that negligible.
+    rest = 3 if spent.machine.icount else 15
+    recording = spent.record("sh", "-c", f"{program('take_turns')} 5000000; sleep {rest}", options=ALL)
     processes = recording.table("processes")
     elapsed = max(row["start_s"] + row["elapsed_s"] for row in processes)
     cpus = recording.report("--by", "cpu")
