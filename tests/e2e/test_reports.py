@@ -31,14 +31,17 @@ def test_every_view_sums_to_the_same_time(phases):
 
 
 @pytest.mark.sources()
-def test_serial_work_and_sleep_have_their_elapsed_time(phases):
+def test_serial_work_and_sleep_have_their_elapsed_time(phases, source):
     nap = float(phases.result.stdout.split()[2])
     report = phases.report()
     serial, parallel = report.one(function="serial"), report.one(function="parallel")
     # A busy machine keeps the two threads from running at once, and then each has elapsed time of its own.
     together = phases.table("threads", "--cpus").where(cpus=2).total("elapsed_s")
     assert serial["elapsed_s"] == pytest.approx(serial["self_s"], rel=0.25)
-    assert parallel["elapsed_s"] == pytest.approx(parallel["self_s"] - together, rel=0.25)
+    if source == "basic":  # With no switches, the overlap is only an estimate: anything from all to none may show.
+        assert 0.75 * parallel["self_s"] / 2 <= parallel["elapsed_s"] <= 1.25 * parallel["self_s"]
+    else:
+        assert parallel["elapsed_s"] == pytest.approx(parallel["self_s"] - together, rel=0.25)
     assert report.one(function="[all blocked]")["elapsed_s"] > 0.2
     assert 0.2 < phases.table("threads", "--thread", "pool")[0]["blocked_s"]
     assert nap >= 0.25
