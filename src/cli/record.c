@@ -86,9 +86,12 @@ static struct error *record_runs(struct session *session, bool quiet, int *statu
     struct progress *progress = quiet || session->options->command ? NULL : progress_start("Recording. Ctrl-C ends it");
     session->report_progress = show_progress;
     session->context = progress;
-    for (u32 repeat = 0; repeat < session->options->repeats && !session->interrupted; repeat++) {
-        int previous = repeat ? session_await_program(session) : 0;
+    TRY(session_run(session, 0));
+    for (u32 repeat = 1; repeat < session->options->repeats && !session->interrupted; repeat++) {
+        int previous = session_await_program(session);
         *status = *status ? *status : previous;
+        if (!session_may_repeat(session))
+            break;
         TRY(session_run(session, repeat));
     }
     return NULL;
@@ -107,9 +110,13 @@ static struct error *record(struct session *session, const struct settings *sett
 {
     bool quiet = settings->quiet || setting_rank() >= 0;
     TRY(session_open(session, &settings->record, settings->output));
-    TRY(record_runs(session, quiet, status));
-    await_names(session, quiet);
-    TRY(session_finish(session));
+    AUTO(error_free) struct error *error = record_runs(session, quiet, status);
+    /* A program that has gone missing leaves the earlier runs worth finishing. */
+    if (!error || (session->could_not_run && output_is_kept(&session->output))) {
+        await_names(session, quiet);
+        TRY(session_finish(session));
+    }
+    TRY(TAKE(error));
     return quiet ? NULL : print_summary(session->output.path, stderr);
 }
 

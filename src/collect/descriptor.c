@@ -1,5 +1,6 @@
 #include "collect/descriptor.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <netdb.h>
@@ -9,17 +10,18 @@
 
 static char *link_path(const struct descriptor *descriptor)
 {
-    return text_format("/proc/%u/fd/%d", descriptor->pid, descriptor->fd);
+    return text_format("/proc/%u/fd/%d", descriptor->tid, descriptor->fd);
 }
 
 bool descriptor_identify(struct descriptor *descriptor)
 {
     AUTO(free) char *path = link_path(descriptor);
-    struct stat status;
-    if (stat(path, &status) < 0)
+    /* The thread may be blocked because the file's server does not answer, so that must not be asked. */
+    struct statx status;
+    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &status) < 0)
         return false;
-    descriptor->mode = status.st_mode;
-    descriptor->inode = status.st_ino;
+    descriptor->mode = status.stx_mode;
+    descriptor->inode = status.stx_ino;
     return true;
 }
 

@@ -4,7 +4,7 @@
 #include "profile/profile.h"
 
 struct descriptor {
-    u32 pid;
+    u32 pid, tid; /* A thread that is alive, which the first may not be. */
     int fd;
     u32 mode; /* As in stat. */
     u64 inode;

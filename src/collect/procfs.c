@@ -33,6 +33,32 @@ void procfs_threads(u32 pid, u32_vec *tids)
     list_numbers(path, tids);
 }
 
+void procfs_add_descendants(u32_vec *pids)
+{
+    AUTO(vec_free) u32_vec all = {0};
+    AUTO(vec_free) u32_vec parents = {0};
+    MAP(u32, bool) listed = {0};
+    *map_at(&listed, (u32)getpid()) = true;
+    vec_each (pid, pids)
+        *map_at(&listed, *pid) = true;
+    procfs_processes(&all);
+    vec_each (pid, &all) {
+        struct task_status status;
+        vec_push(&parents, !map_find(&listed, *pid) && procfs_status(*pid, *pid, &status) ? status.parent_pid : 0);
+    }
+    map_free(&listed);
+    for (size_t next = 0; next < pids->count; next++)
+        for (size_t i = 0; i < all.count; i++)
+            if (parents.items[i] == pids->items[next])
+                vec_push(pids, all.items[i]);
+}
+
+bool procfs_is_ours(void)
+{
+    char number[16] = "";
+    return readlink("/proc/self", number, sizeof number - 1) > 0 && strtol(number, NULL, 10) == getpid();
+}
+
 bool procfs_status(u32 pid, u32 tid, struct task_status *status)
 {
     AUTO(vec_free) u8_vec text = {0};
@@ -65,6 +91,22 @@ enum thread_state procfs_state(const struct task_status *status)
 {
     /* 'R' covers both running and waiting to run. */
     return status->state == 'R' ? STATE_UNKNOWN : STATE_BLOCKED;
+}
+
+bool procfs_has_ended(const struct task_status *status)
+{
+    return status->state == 'Z' || status->state == 'X';
+}
+
+bool procfs_is_alive(u32 pid)
+{
+    AUTO(vec_free) u32_vec tids = {0};
+    procfs_threads(pid, &tids);
+    struct task_status status;
+    vec_each (tid, &tids)
+        if (procfs_status(pid, *tid, &status) && !procfs_has_ended(&status))
+            return true;
+    return false;
 }
 
 bool procfs_clock(u32 pid, u32 tid, struct raw_clock *clock)
@@ -126,7 +168,7 @@ bool procfs_deliver_maps(u32 pid, u64 time, const struct raw_sink *sink)
 bool procfs_deliver_thread(u32 pid, u32 tid, u64 time, const struct raw_sink *sink)
 {
     struct task_status status;
-    if (!procfs_status(pid, tid, &status) || status.state == 'Z' || status.state == 'X')
+    if (!procfs_status(pid, tid, &status) || procfs_has_ended(&status))
         return false;
     struct raw_event event = {.kind = RAW_TASK, .time = time, .pid = pid, .tid = tid, .cpu = status.cpu};
     event.task = (struct raw_task){

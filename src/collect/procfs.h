@@ -7,6 +7,12 @@
 void procfs_processes(u32_vec *pids);
 void procfs_threads(u32 pid, u32_vec *tids);
 
+/* Adds the descendants of these processes that are not already among them, short of spent and its own. */
+void procfs_add_descendants(u32_vec *pids);
+
+/* Whether /proc numbers tasks as spent does. It may be absent, or belong to another PID namespace. */
+bool procfs_is_ours(void);
+
 struct task_status {
     char name[64];
     char state; /* 'R', 'S', 'D', ... */
@@ -17,6 +23,10 @@ struct task_status {
 bool procfs_status(u32 pid, u32 tid, struct task_status *status);
 bool procfs_clock(u32 pid, u32 tid, struct raw_clock *clock);
 enum thread_state procfs_state(const struct task_status *status);
+bool procfs_has_ended(const struct task_status *status);
+
+/* Whether any of its threads is. */
+bool procfs_is_alive(u32 pid);
 
 bool procfs_deliver_clock(u32 pid, u32 tid, u64 time, const struct raw_sink *sink);
 

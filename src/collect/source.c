@@ -69,12 +69,14 @@ static void list_cgroup(const char *path, u32_vec *pids)
 
 void source_existing_processes(const struct source_request *request, u32_vec *pids)
 {
-    if (request->whole_system)
+    if (request->whole_system) {
         procfs_processes(pids);
-    else if (request->cgroup)
+    } else if (request->cgroup) {
         list_cgroup(request->cgroup, pids);
-    else
+    } else if (request->pids.count) {
         vec_append(pids, request->pids.items, request->pids.count);
+        procfs_add_descendants(pids);
+    }
 }
 
 void source_deliver_idle_task(u32 cpu, u64 time, const struct raw_sink *sink)

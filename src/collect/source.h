@@ -9,12 +9,13 @@
 struct source_request {
     /* A child of this process that has not yet called exec, and will once the source is open; or 0. */
     u32 launched;
-    u32_vec pids;       /* Processes that are already running. */
+    u32_vec pids;       /* Processes that are already running, and with them their descendants. */
     bool whole_system;  /* Every task, the idle ones too. */
     const char *cgroup; /* Every task under this directory; or NULL. */
 
     u32 frequency; /* Samples a second, or 0 for the source's default. */
     bool stacks, waits;
+    bool paused; /* It will be paused as soon as it is open. */
     event_specs events;
 };
 

@@ -20,20 +20,28 @@ void losses_add(struct recorder *recorder, const struct raw_event *event)
     }
 }
 
+static struct sighting sight(struct live_thread *thread)
+{
+    struct task_status status = {0};
+    bool alive = procfs_status(thread->process->pid, thread->tid, &status) && !procfs_has_ended(&status);
+    return (struct sighting){thread, alive, procfs_state(&status)};
+}
+
+void losses_check_for_silent_end(struct recorder *recorder)
+{
+    if (recorder->recording->options->request.pids.count && recorder->live_threads.count)
+        recorder->needs_look |= !sight(recorder->live_threads.items[0]).alive;
+}
+
 void losses_look(struct recorder *recorder)
 {
     if (!recorder->needs_look || recorder->latest < recorder->last_look + LOOK_INTERVAL_NS)
         return;
     recorder->needs_look = false;
     recorder->last_look = recorder->latest;
-    vec_each (slot, &recorder->live_threads) {
-        struct live_thread *thread = *slot;
-        struct task_status status = {0};
-        if (!thread->process->pid)
-            continue;
-        bool alive = procfs_status(thread->process->pid, thread->tid, &status) && status.state != 'Z';
-        vec_push(&recorder->sightings, {thread, alive, procfs_state(&status)});
-    }
+    vec_each (thread, &recorder->live_threads)
+        if ((*thread)->process->pid)
+            vec_push(&recorder->sightings, sight(*thread));
 }
 
 void losses_recover(struct recorder *recorder, u64 known)
@@ -43,6 +51,8 @@ void losses_recover(struct recorder *recorder, u64 known)
         if (thread->end)
             continue;
         if (!sighting->alive) {
+            /* It may have ended long ago, so a turn that is still open proves nothing. */
+            accounts_switch(recorder, thread, thread->totals.time, STATE_UNKNOWN);
             tasks_end(recorder, thread, known);
             CALL_INSTRUMENTS(recorder, observe,
                              &(struct raw_event){RAW_EXIT, known, thread->process->pid, .tid = thread->tid});

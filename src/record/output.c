@@ -4,9 +4,11 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #define EXTENSION ".spent"
+#define IN_MEMORY "/proc/self/fd/"
 
 enum {
     LONGEST_STEM = 200
@@ -33,12 +35,22 @@ static struct error *create_numbered(const char *stem, long rank, struct output 
     }
 }
 
+/* A link to a descriptor, as /dev/stdout is, may lead to a plain file. Replacing it would harm the whole machine. */
+static bool may_be_replaced(const char *path)
+{
+    char target[sizeof "/proc/"] = "";
+    if (readlink(path, target, sizeof target - 1) > 0 && (!strcmp(target, "/proc/") || !strncmp(target, "fd/", 3)))
+        return false;
+    struct stat old;
+    return stat(path, &old) < 0 || S_ISREG(old.st_mode);
+}
+
 static struct error *create_named(const char *path, long rank, struct output *output)
 {
     if (strcmp(path, "/dev/null") == 0) {
         /* The summary still needs something to read. */
         output->fd = memfd_create("recording", MFD_CLOEXEC);
-        output->path = text_format("/proc/self/fd/%d", output->fd);
+        output->path = text_format(IN_MEMORY "%d", output->fd);
         return output->fd < 0 ? error_errno("cannot hold the recording in memory") : NULL;
     }
     AUTO(free) char *ranked = rank_part(rank);
@@ -46,8 +58,7 @@ static struct error *create_named(const char *path, long rank, struct output *ou
     if (!extension || strcmp(extension, EXTENSION) != 0)
         extension = strchr(path, '\0');
     output->path = text_format("%.*s%s%s", (int)(extension - path), path, ranked, extension);
-    struct stat old;
-    if (!*path || (stat(output->path, &old) == 0 && !S_ISREG(old.st_mode)))
+    if (!*path || !may_be_replaced(output->path))
         return error_new("cannot write the recording to \"%s\", which is not a plain file; give -o a file's name",
                          path);
     AUTO(free) char *temporary = text_format("%.*s.spent-XXXXXX", (int)(basename(path) - path), path);
@@ -72,13 +83,30 @@ struct error *output_create(const char *path, const char *stem, long rank, struc
 
 struct error *output_keep(struct output *output)
 {
-    if (output->temporary && rename(output->temporary, output->path) < 0) {
+    if (output->temporary && strcmp(output->temporary, output->path) != 0 &&
+        rename(output->temporary, output->path) < 0) {
         struct error *error = error_errno("cannot replace %s", output->path);
         free(output->path);
         output->path = TAKE(output->temporary);
         return error_advise(error, "the recording is in %s", output->path);
     }
     free(TAKE(output->temporary));
+    return NULL;
+}
+
+struct error *output_restore(const struct output *output)
+{
+    struct stat file;
+    if (fstat(output->fd, &file) < 0 || file.st_nlink || !strncmp(output->path, IN_MEMORY, strlen(IN_MEMORY)))
+        return NULL;
+    AUTO(close) int fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    off_t copied = 0;
+    while (fd >= 0 && sendfile(fd, output->fd, &copied, (size_t)(file.st_size - copied)) > 0) {
+    }
+    if (copied < file.st_size)
+        return error_advise(error_errno("%s was deleted during the run, and cannot be put back", output->path),
+                            "name a place that the program leaves alone with -o");
+    (void)!fchown(fd, file.st_uid, file.st_gid);
     return NULL;
 }
 

@@ -18,6 +18,9 @@ MUST_USE struct error *output_create(const char *path, const char *stem, long ra
 /* Puts it in the place of any file that had its name. */
 MUST_USE struct error *output_keep(struct output *output);
 
+/* Writes it again under its name if it has been deleted, as a program that cleans its folder would do. */
+MUST_USE struct error *output_restore(const struct output *output);
+
 static inline bool output_is_kept(const struct output *output)
 {
     return !output->temporary;

@@ -42,10 +42,10 @@ static struct error *find_process(u32 *pid)
     if (!line)
         return error_advise(error_errno("cannot look at process %u", *pid), "try sudo");
     *pid = (u32)strtoul(line + strlen("\nTgid:"), NULL, 10);
-    return NULL;
+    return procfs_is_alive(*pid) ? NULL : error_new("process %u has already ended, and only awaits its parent", *pid);
 }
 
-static struct error *add_descendants(u32_vec *pids)
+static struct error *find_processes(u32_vec *pids)
 {
     AUTO(vec_free) u32_vec named = *pids;
     *pids = (u32_vec){0};
@@ -54,18 +54,6 @@ static struct error *add_descendants(u32_vec *pids)
         if (!contains(pids, *pid))
             vec_push(pids, *pid);
     }
-    AUTO(vec_free) u32_vec all = {0};
-    AUTO(vec_free) u32_vec parents = {0};
-    procfs_processes(&all);
-    vec_each (pid, &all) {
-        struct task_status status;
-        bool eligible = *pid != (u32)getpid() && !contains(pids, *pid) && procfs_status(*pid, *pid, &status);
-        vec_push(&parents, eligible ? status.parent_pid : 0);
-    }
-    for (size_t next = 0; next < pids->count; next++)
-        for (size_t i = 0; i < all.count; i++)
-            if (parents.items[i] == pids->items[next])
-                vec_push(pids, all.items[i]);
     return NULL;
 }
 
@@ -103,8 +91,9 @@ struct error *plan_recording(struct record_options *options, const text_vec *eve
     options->calls |= options->timed || options->call_pattern;
     request->waits |= options->locks;
     TRY(check_combination(options));
-    if (request->pids.count)
-        TRY(add_descendants(&request->pids));
+    if (!procfs_is_ours())
+        return error_new("/proc does not show spent's PID namespace; mount it, as `unshare --mount-proc` does");
+    TRY(find_processes(&request->pids));
     AUTO(vec_free) u8_vec members = {0};
     if (request->cgroup && !file_read(&members, "%s/cgroup.procs", request->cgroup))
         return error_advise(error_errno("%s is not a cgroup", request->cgroup), "name a folder under /sys/fs/cgroup");

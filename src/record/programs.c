@@ -57,9 +57,9 @@ static bool identify_root(const char *path, struct root_key *key)
     return true;
 }
 
-void programs_find_root(struct recorder *recorder, struct live_process *process)
+void programs_find_root(struct recorder *recorder, struct live_process *process, u32 tid)
 {
-    AUTO(free) char *path = text_format("/proc/%u/root", process->pid);
+    AUTO(free) char *path = text_format("/proc/%u/root", tid);
     struct root_key key, own;
     if (!recorder->live || !identify_root(path, &key))
         return;

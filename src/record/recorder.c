@@ -205,6 +205,7 @@ struct error *recorder_flush(struct recorder *recorder, u64 now)
 {
     vec_each (thread, &recorder->live_threads)
         accounts_write(recorder, *thread);
+    losses_check_for_silent_end(recorder);
     CALL_INSTRUMENTS(recorder, flush);
     naming_update(recorder->recording->naming, recorder->run);
     update_run(recorder, now);

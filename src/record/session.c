@@ -1,6 +1,7 @@
 #include "record/session.h"
 
 #include "base/clock.h"
+#include "collect/procfs.h"
 #include "record/control.h"
 #include "record/instrument.h"
 #include "record/setting.h"
@@ -26,13 +27,18 @@ struct loop {
     u64 samples;
 };
 
+static struct error *check_program(struct session *session)
+{
+    struct error *error = session->options->command ? launch_check(session->options->command[0]) : NULL;
+    session->could_not_run = error;
+    return error;
+}
+
 struct error *session_open(struct session *session, const struct record_options *options, const char *path)
 {
     *session = (struct session){
         .options = options, .output.fd = -1, .signals = NO_SIGNALS, .control_fd = -1, .stop_connection = -1};
-    struct error *error = options->command ? launch_check(options->command[0]) : NULL;
-    session->could_not_run = error;
-    TRY(error);
+    TRY(check_program(session));
     TRY(signals_take(&session->signals, &session->inheritance));
     AUTO(free) char *stem = setting_subject(options);
     TRY(output_create(path, stem, setting_rank(), &session->output));
@@ -150,12 +156,17 @@ static struct error *prepare(struct session *session, struct recorder *recorder)
                             : NULL;
 }
 
+static bool starts_paused(const struct record_options *options)
+{
+    return options->paused || options->delay_ns;
+}
+
 static struct loop start(struct session *session, struct recorder *recorder, struct source *source, u32 launched)
 {
     const struct record_options *options = session->options;
     recorder_start(recorder, source, launched);
     u64 now = clock_now();
-    if (options->paused || options->delay_ns)
+    if (starts_paused(options))
         recorder_pause(recorder, 0, true);
     return (struct loop){
         .session = session,
@@ -173,10 +184,8 @@ static void finish_run(struct session *session, struct recorder *recorder, bool 
     struct launch *launch = &session->launch;
     bool ended = launch->pid && launch_has_ended(launch);
     u64 now = recorder_drain(recorder, true);
-    if (ended) {
+    if (ended)
         launch_reap(launch);
-        session->interrupted |= launch->killed;
-    }
     if (ended && recorded_command) {
         struct run *run = &session->recording->profile->runs.items[recorder_run(recorder)];
         run->exit_status = (u32)launch->status;
@@ -185,9 +194,25 @@ static void finish_run(struct session *session, struct recorder *recorder, bool 
     recorder_finish(recorder, now, ended && recorded_command ? launch->cpu_ns : 0);
 }
 
+bool session_may_repeat(const struct session *session)
+{
+    const u32_vec *pids = &session->options->request.pids;
+    bool has_subject = !pids->count;
+    vec_each (pid, pids)
+        has_subject = has_subject || procfs_is_alive(*pid);
+    return has_subject && !session->interrupted && !session->launch.killed;
+}
+
+static struct error *write_out(struct session *session)
+{
+    return error_context(writer_flush(session->recording->writer), "%s", session->output.path);
+}
+
 struct error *session_run(struct session *session, u32 repeat)
 {
     const struct record_options *options = session->options;
+    if (repeat)
+        TRY(check_program(session));
     struct run run = setting_describe(session->recording->profile, options);
     run.repeat = repeat;
     AUTO(recorder_free) struct recorder *recorder = recorder_new(session->recording, &run, clock_now(), true);
@@ -195,6 +220,7 @@ struct error *session_run(struct session *session, u32 repeat)
 
     struct source_request request = options->request;
     request.launched = setting_records_command(options) ? session->launch.pid : 0;
+    request.paused = starts_paused(options);
     long cpus_online = sysconf(_SC_NPROCESSORS_ONLN);
     AUTO(source_close) struct source *source = NULL;
     TRY(source_open(options->source, &request, &source));
@@ -208,6 +234,8 @@ struct error *session_run(struct session *session, u32 repeat)
     if (sysconf(_SC_NPROCESSORS_ONLN) > cpus_online)
         source_note(source, NOTE_WARNING, "CPUs came online during the run, and what ran on them may be missing.");
     finish_run(session, recorder, request.launched);
+    if (repeat + 1 < options->repeats)
+        TRY(write_out(session)); /* Each run may be too brief for a flush of its own. */
     return TAKE(misplaced);
 }
 
@@ -221,7 +249,9 @@ static void close_control(struct session *session)
 
 struct error *session_finish(struct session *session)
 {
-    struct error *error = error_context(writer_flush(session->recording->writer), "%s", session->output.path);
+    struct error *error = write_out(session);
+    if (!error)
+        error = output_restore(&session->output);
     close_control(session);
     return error;
 }

@@ -31,6 +31,9 @@ MUST_USE struct error *session_open(struct session *session, const struct record
 /* Records one run. If the recording ends first, or fails, the program runs on. */
 MUST_USE struct error *session_run(struct session *session, u32 repeat);
 
+/* Whether another run should start, once the last one's program has ended. */
+bool session_may_repeat(const struct session *session);
+
 /* Whether a signal has asked for an end since the last call. */
 bool session_check_signals(struct session *session);
 

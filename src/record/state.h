@@ -138,7 +138,8 @@ void tasks_forget_all(struct recorder *recorder);
 void programs_set_arguments(struct recorder *recorder, struct live_process *process, struct bytes arguments);
 /* Asks /proc for the command lines that no event has brought. */
 void programs_find_arguments(struct recorder *recorder);
-void programs_find_root(struct recorder *recorder, struct live_process *process);
+/* `tid` is a thread of its that is alive, which the first may not be. */
+void programs_find_root(struct recorder *recorder, struct live_process *process, u32 tid);
 void programs_map(struct recorder *recorder, const struct raw_event *event);
 /* Asks /proc for mappings whose events may have been lost, unless it has just been asked. */
 void programs_rescan(struct recorder *recorder, struct live_process *process, u64 time);
@@ -161,6 +162,8 @@ void losses_add(struct recorder *recorder, const struct raw_event *event);
 /* Before a drain, and after it: what the look showed holds only where no event has said more. */
 void losses_look(struct recorder *recorder);
 void losses_recover(struct recorder *recorder, u64 known);
+/* A loss is reported with the next record, and none may come if the last tasks ended in it. Call this now and then. */
+void losses_check_for_silent_end(struct recorder *recorder);
 
 /* stacks.c: raw stacks become rows. `thread` may be NULL. `end` is left alone if nothing was unwound. */
 u32 stacks_intern(struct recorder *recorder, struct live_process *process, struct live_thread *thread, u64 time,

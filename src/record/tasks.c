@@ -124,7 +124,7 @@ static struct live_process *begin_process(struct recorder *recorder, const struc
         process->space = space_share(parent->space);
         process->root_fd = parent->root_fd;
     } else {
-        programs_find_root(recorder, process);
+        programs_find_root(recorder, process, event->tid);
     }
     process->launched = parent && parent->launched;
     return process;
@@ -191,7 +191,7 @@ static void rename_process(struct recorder *recorder, struct live_thread *thread
 static struct live_thread *start_new_program(struct recorder *recorder, struct live_process *old, u64 time)
 {
     struct live_thread *before = tasks_last_thread(recorder, old->pid);
-    bool same_thread = old->all_threads == 1 && before && !before->end;
+    bool same_number = before && !before->end, same_thread = same_number && old->all_threads == 1;
     enum thread_state state = before && before->has_run ? STATE_RUNNING : STATE_UNKNOWN;
     end_process(recorder, old, time);
     struct process row = {.pid = old->pid, .parent = old->row, .flags = PROCESS_EXECED};
@@ -204,6 +204,9 @@ static struct live_thread *start_new_program(struct recorder *recorder, struct l
     if (same_thread) {
         before->carried_on = true;
         thread->clock = before->clock;
+    }
+    if (same_number) {
+        /* A source's totals go by tid, whichever thread called exec. */
         thread->counts = TAKE(before->counts);
         for (size_t i = 0; thread->counts && i < recorder->event_rows.count; i++)
             thread->counts[i] = (struct thread_count){.origin = thread->counts[i].origin + thread->counts[i].total};
@@ -226,7 +229,7 @@ void tasks_exec(struct recorder *recorder, const struct raw_event *event)
     process->before_exec = false;
     process->loading = true;
     rename_process(recorder, thread, profile_string(recorder->profile, event->exec.name));
-    programs_find_root(recorder, process);
+    programs_find_root(recorder, process, event->pid);
     if (event->exec.arguments.size)
         programs_set_arguments(recorder, process, event->exec.arguments);
     else if (process->launched && !first && !recorder->recording->options->no_arguments)

@@ -122,7 +122,7 @@ static u32 futex_name(struct wait_names *names, u32 process, const struct raw_ev
 static struct object descriptor_object(struct wait_names *names, u32 process, const struct raw_event *event)
 {
     const struct raw_wait *wait = &event->wait;
-    struct descriptor descriptor = {event->pid, (int)wait->arguments[0], wait->file_mode, wait->file_inode};
+    struct descriptor descriptor = {event->pid, event->tid, (int)wait->arguments[0], wait->file_mode, wait->file_inode};
     if (!descriptor.mode && !descriptor_identify(&descriptor))
         return (struct object){0};
     u64 kind = ABOUT_DESCRIPTOR | (u64)descriptor.mode << 8 | (u64)descriptor.fd << 32;

@@ -1,8 +1,11 @@
 """Processes that were running before spent was."""
 
+import os
+import re
 import signal
 import socket
 import subprocess
+import time
 import urllib.request
 
 import pytest
@@ -55,6 +58,54 @@ def test_two_thousand_threads_until_the_process_ends(spent, program):
     assert len(threads) == 2001
     assert sum(row["blocked_s"] > WORK / 2 for row in threads) >= 2000
     assert recording.report().where(function="work_b")
+
+
+def test_a_zombie_is_refused(spent):
+    with subprocess.Popen(["true"]) as process:
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        assert "already ended" in spent.run("-p", process.pid, status=125).stderr
+
+
+@pytest.mark.sources()
+def test_a_stopped_process_stays_stopped(spent, program):
+    process = start_steered(spent, program)
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    threads = spent.record(options=["-p", process.pid, "-d", 0.1]).table("threads")
+    eventually(lambda: "State:\tT" in spent.execute("cat", f"/proc/{process.pid}/status").stdout)
+    process.send_signal(signal.SIGCONT)
+    dismiss(process)
+    assert threads[0]["blocked_s"] > 0.09
+
+
+@pytest.mark.sources("bpf", "perf")
+def test_an_end_that_is_lost_still_ends_the_recording(spent, program):
+    process = spent.machine.start(["sh", "-c", f"read go; exec {program('ping_pong')} 100000"], spent.folder,
+                                  spent.plain, **PIPES)
+    recorder = attach(spent, process.pid)
+    recorder.send_signal(signal.SIGSTOP)
+    dismiss(process)
+    recorder.send_signal(signal.SIGCONT)
+    try:
+        assert recorder.wait(30) == 0
+    finally:
+        recorder.kill()
+    assert "lost" in spent.open("a.spent").run("summary").stdout
+
+
+@pytest.mark.sources("bpf", "perf")
+def test_each_run_finds_the_children_of_its_moment_and_the_last_ends_with_the_process(spent, program):
+    process = spent.machine.start(["sh", "-c", f"read go; {program('steered')}; true"], spent.folder, spent.plain,
+                                  **PIPES)
+    recorder = attach(spent, process.pid, options=["-d", 0.5, "--repeat", 1000])
+    order(process, "go\nidle 1")
+    time.sleep(1)
+    order(process, "b", "b")
+    dismiss(process)
+    assert recorder.wait(60) == 0
+    recording = spent.open("a.spent")
+    assert recording.report().where(function="work_b")
+    assert int(re.search(r"mean of (\S+) runs", recording.run("report").stdout)[1].replace(",", "")) < 200
 
 
 NGINX = """daemon off; worker_processes 2; pid nginx.pid; error_log stderr; events {{}}

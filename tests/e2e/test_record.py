@@ -204,3 +204,61 @@ def test_a_signal_arrives_once_whether_sent_to_spent_or_to_its_group(spent, send
     send(recorder.pid, signal.SIGTERM)
     assert recorder.stdout.readline() == "done\n"
     assert recorder.wait(60) == 0
+
+
+def test_a_link_to_a_descriptor_is_not_replaced(spent, tmp_path):
+    (tmp_path / "stdout").symlink_to("/proc/self/fd/1")
+    assert "not a plain file" in spent.shell("$SPENT -o stdout true > file", status=125).stderr
+    assert (tmp_path / "stdout").is_symlink()
+
+
+def test_a_program_that_cleans_its_folder_still_leaves_a_recording(spent):
+    assert "CPU" in spent.run("sh", "-c", "rm *.spent").stderr
+    assert spent.open("sh.1.spent").report().total() > 0
+
+
+@pytest.mark.parametrize("closed", [0, 1, 2])
+def test_a_closed_stream_stays_closed(spent, closed):
+    spent.shell(f"$SPENT -o c.spent test ! -e /proc/self/fd/{closed} {closed}>&-")
+    assert spent.open("c.spent").report().total() > 0
+
+
+@pytest.mark.sources()
+def test_many_libraries_with_few_descriptors(spent, program):
+    plugin = program("steered", "-DPLUGIN", "-shared", "-fPIC", output="libplugin.so").read_bytes()
+    for number in range(1500):
+        (spent.folder / f"{number:04}.so").write_bytes(plugin)
+    spent.shell(f"ulimit -n 256; $SPENT -q --source {spent.source} -o m.spent {program('lifetimes')} loads ./*.so")
+    assert spent.open("m.spent").report().one(function="plugin_work")["total_s"] > WORK / 2
+
+
+def test_no_run_follows_one_that_a_signal_ended_after_its_duration(spent):
+    script = "echo ran; sleep 0.5; kill $$"
+    assert spent.record("sh", "-c", script, options=["--repeat", 3, "-d", 0.05], status=143).result.stdout == "ran\n"
+
+
+def test_earlier_runs_are_kept_when_the_program_goes_missing(spent, program, tmp_path):
+    (tmp_path / "once").write_text(f"#!/bin/sh\nrm once; exec {program('lifetimes')} successor\n")
+    (tmp_path / "once").chmod(0o755)
+    recording = spent.record("./once", options=["--repeat", 3], status=127)
+    assert recording.report().one(function="successor_work")["total_s"] == pytest.approx(0.1, abs=0.03)
+
+
+def test_brief_runs_survive_a_killed_recorder(spent):
+    script = "echo >> runs; [ $(wc -l < runs) -lt 4 ] || kill -KILL $PPID"
+    recording = spent.record("sh", "-c", script, options=["--repeat", 9], status=137)
+    assert "of 3 runs" in recording.run("report").stdout
+
+
+@pytest.mark.root
+def test_another_namespace_s_proc_is_refused(spent):
+    assert "--mount-proc" in spent.execute("unshare", "--pid", "--fork", spent.path, "true", status=125).stderr
+
+
+@pytest.mark.root
+def test_spent_inside_a_time_namespace(spent, program):
+    under = ["unshare", "--time", "--monotonic", 1000, "--fork"]
+    if spent.execute(*under, "true", status=None).status:
+        pytest.skip("needs time namespaces")
+    recording = spent.record(program("lifetimes"), "successor", under=under)
+    assert 0.09 < recording.table("processes")[0]["elapsed_s"] < 60

@@ -156,3 +156,55 @@ def test_repeats_show_the_mean_run(spent, program):
     recording = spent.record(program("sharing"), "spinners", options=["--repeat", 3])
     assert len(recording.result.stdout.splitlines()) == 6
     assert recording.report().total() == pytest.approx(0.4, abs=0.02)
+
+
+def busy(rows):
+    return sorted((row for row in rows if row["self_s"] > 0.05), key=lambda row: row["self_s"])
+
+
+@pytest.mark.sources()
+@pytest.mark.parametrize("habit, seconds", [
+    (["thread-execs", 3, 1], [0.1, 0.1, 0.3]),
+    (["thread-execs", 1, 2], [0.1, 0.1, 0.2]),
+    (["spawns"], [0.1, 0.1]),
+])
+def test_time_stays_with_its_thread_across_exec(spent, program, habit, seconds):
+    threads = spent.record(program("lifetimes"), *habit).report("--by", "thread")
+    assert [row["self_s"] for row in busy(threads)] == pytest.approx(seconds, abs=0.03)
+
+
+@counted
+def test_events_before_an_exec_are_counted_once(spent, program):
+    recording = spent.record(program("lifetimes"), "first-execs", options=["-e", "page-faults:sav=50"])
+    successor, first = (row["page-faults"] for row in busy(recording.report("--by", "thread")))
+    assert first > 1500 and 900 < successor < first
+
+
+@counted
+def test_events_are_not_counted_while_paused(spent, program):
+    recording = spent.record(program("lifetimes"), "successor", options=["-e", "page-faults", "--paused"])
+    assert recording.report("--by", "thread").total("page-faults") == 0
+
+
+@pytest.mark.sources("bpf", "perf", as_root=True)
+def test_a_tracepoint_is_counted(spent, program):
+    event = "syscalls:sys_enter_madvise"
+    if event not in spent.run("events", event, status=None).stdout:
+        pytest.skip("needs tracefs")
+    threads = spent.record(program("lifetimes"), "spawns", options=["-e", event]).report("--by", "thread")
+    assert [row[event] for row in busy(threads)] == [1, 1]
+
+
+@counted
+def test_a_loss_that_lasts_to_the_end_is_shown(spent, program):
+    recorder = spent.start("-q", "-F", 20000, "--source", spent.source, "-o", "r.spent", program("steered"), **PIPES)
+    await_recording(spent, "r.spent")
+    recorder.send_signal(signal.SIGSTOP)
+    order(recorder, "a", "a", "a", "a", "a")
+    recorder.stdin.close()
+    time.sleep(0.2)
+    recorder.send_signal(signal.SIGCONT)
+    assert recorder.wait(60) == 0
+    recording = spent.open("r.spent")
+    assert recording.report().total() == pytest.approx(5 * WORK, abs=0.05)
+    assert recording.report().one(function="[lost]")["self_s"] > WORK

@@ -1,6 +1,9 @@
 """Blocked time has its stack, its reason, its object and its waker."""
 
+import time
+
 import pytest
+from steering import PIPES, dismiss
 
 EXPECTED = {
     "in_sleep": ("sleep", "nanosleep", ""),
@@ -46,3 +49,16 @@ def test_a_flood_of_waits_is_counted_exactly(spent, program):
 def test_an_openmp_critical_section_is_a_lock(spent, program):
     recording = spent.record(program("omp_critical", "-fopenmp"), options=["--waits"], env={"GOMP_SPINCOUNT": 0})
     assert recording.table("waits").where(reason="lock").total("blocked_s") > 0.05
+
+
+@pytest.mark.sources("bpf", "perf")
+def test_a_thread_that_outlives_the_first_has_its_waits_named(spent, program):
+    plugin = program("steered", "-DPLUGIN", "-shared", "-fPIC", output="libplugin.so")
+    command = [program("lifetimes"), "first-leaves", plugin]
+    recorder = spent.start("-q", "--source", spent.source, "-o", "w.spent", *command, **PIPES)
+    assert recorder.stdout.readline() == "done\n"
+    time.sleep(0.5)
+    dismiss(recorder)
+    recording = spent.open("w.spent")
+    assert recording.report().where(function="plugin_work")
+    assert recording.table("waits").one(function="outlive", reason="pipe")["object"].startswith("pipe:")

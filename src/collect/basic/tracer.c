@@ -82,7 +82,9 @@ struct error *tracer_attach(struct tracer *tracer)
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
     tracer->spare_descriptors = (u32)min_u64(files.rlim_cur / 4, 4096);
-    vec_each (pid, &tracer->request->pids)
+    AUTO(vec_free) u32_vec pids = {0};
+    source_existing_processes(tracer->request, &pids);
+    vec_each (pid, &pids)
         TRY(attach_process(tracer, *pid));
     if (!tracer->launched)
         return tracer->tasks.count ? NULL : error_new("the process has ended");

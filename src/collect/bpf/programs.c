@@ -44,7 +44,6 @@ static struct error *choose_settings(const struct source_request *request, struc
     struct stat pid_namespace;
     if (stat("/proc/self/ns/pid", &pid_namespace) == 0 && pid_namespace.st_ino != FIRST_PID_NAMESPACE)
         settings->pid_namespace = (u32)pid_namespace.st_ino;
-    settings->cpu_count = (u32)libbpf_num_possible_cpus();
     settings->sample_ring_size = request->stacks ? 8 << 20 : 1 << 20;
     while (settings->sample_ring_size * settings->cpu_count > ALL_RINGS_BYTES &&
            settings->sample_ring_size > 2 * MAX_STACK_BYTES)
@@ -116,11 +115,11 @@ static struct error *load(struct programs *programs, const struct source_request
     return map_rings(&programs->switches, object->maps.switch_rings);
 }
 
-struct error *programs_load(struct programs *programs, const struct source_request *request, bool timer)
+struct error *programs_load(struct programs *programs, const struct source_request *request, bool timer, u32 cpu_count)
 {
     if (!is_privileged())
         return error_new("it needs root, or CAP_BPF and CAP_PERFMON");
-    struct sampler_settings settings = {.timer = timer};
+    struct sampler_settings settings = {.cpu_count = cpu_count, .timer = timer};
     TRY(choose_settings(request, &settings));
     if (!getenv("SPENT_DEBUG_BPF"))
         libbpf_set_print(NULL);

@@ -241,12 +241,12 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next, unsigned state)
 {
     struct task_id from = id_if_followed(previous), to = id_if_followed(next);
-    if (settings.pid_namespace) {
-        /* A task may lose its numbers before its last switch. */
+    if (settings.pid_namespace || settings.cgroup) {
+        /* During its turn a task may lose its numbers, or leave the cgroup. */
         struct cpu_state *cpu = map_value(&cpu_states, 0);
         if (!cpu)
             return 0;
-        if (!previous->thread_pid)
+        if (!previous->thread_pid || (settings.cgroup && !from.tid))
             from = cpu->running;
         cpu->running = to;
     }

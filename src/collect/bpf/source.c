@@ -39,6 +39,7 @@ struct bpf_source {
     struct programs programs;
     struct decoder decoder;
     u32_vec cpus;
+    u32_vec existing; /* The processes that were there first. */
     struct perf_ring *side_bands;
     struct ring_stream *rings;
     struct queue_stream queue;
@@ -167,9 +168,7 @@ static void deliver_unless_clock(void *context, const struct raw_event *event)
 static void survey(struct bpf_source *source, const struct raw_sink *sink)
 {
     struct raw_sink without_clocks = {deliver_unless_clock, (void *)sink};
-    AUTO(vec_free) u32_vec pids = {0};
-    source_existing_processes(source->request, &pids);
-    vec_each (pid, &pids)
+    vec_each (pid, &source->existing)
         procfs_deliver_process(*pid, source->opened, &without_clocks);
     if (source->request->whole_system)
         vec_each (cpu, &source->cpus)
@@ -185,6 +184,8 @@ static u64 drain_rings(struct bpf_source *source)
         source->rings[i].ring->rung = false;
     ring_buffer__consume(source->doorbell);
     streams_merge(&source->streams, now);
+    for (size_t i = 0; i < source->cpus.count; i++)
+        perf_ring_report_overflow(&source->side_bands[i], now);
     return now;
 }
 
@@ -272,6 +273,7 @@ static void close_source(struct source *base)
     vec_free(&source->queue.words);
     vec_free(&source->streams);
     vec_free(&source->cpus);
+    vec_free(&source->existing);
     map_free(&source->dying);
     free(source);
 }
@@ -307,11 +309,30 @@ static struct error *open_doorbell(struct bpf_source *source)
     return NULL;
 }
 
+/* A process may fork just before it is followed, so this looks again until it finds none that the programs missed. */
+static void follow_existing(struct bpf_source *source)
+{
+    for (bool found = true; found;) {
+        found = false;
+        AUTO(vec_free) u32_vec pids = {0};
+        source_existing_processes(source->request, &pids);
+        vec_each (pid, &pids) {
+            if (programs_follows(&source->programs, *pid))
+                continue;
+            programs_follow(&source->programs, *pid);
+            vec_push(&source->existing, *pid);
+            found = true;
+        }
+    }
+}
+
 static struct error *start(struct bpf_source *source, const struct event_spec *clock)
 {
     const struct source_request *request = source->request;
     bool timer = !(source->base.run_flags & RUN_NMI);
-    TRY(programs_load(&source->programs, request, timer));
+    TRY(perf_check_clock());
+    TRY(perf_cpus(&source->cpus));
+    TRY(programs_load(&source->programs, request, timer, *vec_last(&source->cpus) + 1));
     source->decoder = (struct decoder){.timer_period_ns = timer ? clock->period : 0,
                                        .stacks = request->stacks,
                                        .counters.count = (u32)request->events.count};
@@ -322,7 +343,6 @@ static struct error *start(struct bpf_source *source, const struct event_spec *c
 
     struct perf_target target;
     TRY(perf_shared_target(request, &source->fds, &target));
-    TRY(perf_cpus(&source->cpus));
     source->side_bands = NEW_ARRAY(struct perf_ring, source->cpus.count);
     source->rings = NEW_ARRAY(struct ring_stream, 2 * source->cpus.count);
     for (size_t i = 0; i < source->cpus.count; i++) {
@@ -335,8 +355,10 @@ static struct error *start(struct bpf_source *source, const struct event_spec *c
     source->opened = clock_now();
     if (request->launched)
         programs_follow(&source->programs, request->launched);
-    vec_each (pid, &request->pids)
-        programs_follow(&source->programs, *pid);
+    else if (request->pids.count)
+        follow_existing(source);
+    else
+        source_existing_processes(request, &source->existing);
     return NULL;
 }
 

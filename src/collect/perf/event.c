@@ -115,6 +115,17 @@ struct error *perf_open_into(const struct perf_event_attr *attr, struct perf_tar
     return perf_redirect(fd, ring_fd);
 }
 
+struct error *perf_check_clock(void)
+{
+    /* "monotonic SECONDS NANOSECONDS" comes first. */
+    AUTO(vec_free) u8_vec text = {0};
+    char *at = file_read(&text, "/proc/self/timens_offsets") ? strchr((char *)text.items, ' ') : NULL;
+    i64 seconds = at ? strtoll(at, &at, 10) : 0, nanoseconds = at ? strtoll(at, NULL, 10) : 0;
+    if (seconds || nanoseconds)
+        return error_new("spent is in a time namespace, whose clock the kernel's records do not follow");
+    return NULL;
+}
+
 struct error *perf_cpus(u32_vec *cpus)
 {
     AUTO(vec_free) u8_vec text = {0};

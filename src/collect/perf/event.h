@@ -46,6 +46,9 @@ MUST_USE struct error *perf_redirect(int fd, int ring_fd);
 MUST_USE struct error *perf_open_into(const struct perf_event_attr *attr, struct perf_target target, int ring_fd,
                                       fd_vec *fds);
 
+/* Fails if the kernel's timestamps are not on spent's clock. */
+MUST_USE struct error *perf_check_clock(void);
+
 /* The CPUs that are online, in order. */
 MUST_USE struct error *perf_cpus(u32_vec *cpus);
 

@@ -5,16 +5,22 @@
 
 #include "collect/perf/event.h"
 
+enum {
+    SMALL_RECORD_ROOM = 256 /* For a mapping with a path of the usual length. */
+};
+
 static bool peek(struct stream *stream)
 {
     struct perf_ring *ring = (struct perf_ring *)stream;
     if (ring->peeked.size)
         return true;
-    u64 tail = ring->control->data_tail;
-    if (tail == __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE))
+    u64 tail = ring->control->data_tail, head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    if (tail == head)
         return false;
     u64 offset = tail & (ring->size - 1);
     struct bytes bytes = {ring->data + offset, ((const struct perf_event_header *)(ring->data + offset))->size};
+    if (ring->size - (head - tail) <= max_u64(bytes.size, SMALL_RECORD_ROOM))
+        ring->full_at = head;
     if (offset + bytes.size > ring->size) {
         size_t first = ring->size - offset;
         ring->unwrapped.count = 0;
@@ -40,6 +46,17 @@ static void take(struct stream *stream)
     ring->last_time = stream->time;
     __atomic_store_n(&ring->control->data_tail, ring->control->data_tail + ring->peeked.size, __ATOMIC_RELEASE);
     ring->peeked.size = 0;
+}
+
+void perf_ring_report_overflow(struct perf_ring *ring, u64 now)
+{
+    if (!ring->full_at || ring->full_at != ring->control->data_tail || peek(&ring->stream))
+        return;
+    struct perf_record record = {.type = PERF_RECORD_LOST, .is_raw = true};
+    record.raw = (struct raw_event){RAW_LOST, now, .cpu = ring->cpu, .lost = {ring->last_time, .records = 1}};
+    ring->handle(ring->context, ring, &record);
+    ring->last_time = now;
+    ring->full_at = 0;
 }
 
 struct error *perf_ring_open(struct perf_ring *ring, size_t size, u32 watermark, int epoll_fd)

@@ -16,6 +16,7 @@ struct perf_ring {
     const u8 *data;
     u64 size;
     u64 last_time; /* Of the record before the one being handled. */
+    u64 full_at;   /* The head when it was last found full, or 0. */
     struct perf_record record;
     struct bytes peeked; /* The record's, or none. */
     u64_vec unwrapped;
@@ -27,6 +28,9 @@ struct perf_ring {
  */
 MUST_USE struct error *perf_ring_open(struct perf_ring *ring, size_t size, u32 watermark, int epoll_fd);
 void perf_ring_close(struct perf_ring *ring);
+
+/* Call this after a merge up to `now`. The kernel reports a loss only with the next record, which may never come. */
+void perf_ring_report_overflow(struct perf_ring *ring, u64 now);
 
 /* Makes `epoll_fd` unreadable until a ring next passes its watermark. */
 void perf_acknowledge(int epoll_fd);

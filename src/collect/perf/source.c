@@ -46,7 +46,7 @@ struct perf_source {
     struct event_spec clock;
     struct perf_event_attr layout;
     bool shared; /* Events belong to CPUs, not to tasks. */
-    bool surveyed, paused;
+    bool surveyed;
 
     u32_vec cpu_numbers;
     struct perf_cpu *cpus;
@@ -77,7 +77,6 @@ static void forward(void *context, const struct raw_event *event)
 static void pause_source(struct source *base, bool paused)
 {
     struct perf_source *source = (struct perf_source *)base;
-    source->paused = paused;
     for (size_t i = 0; i < source->cpu_numbers.count; i++)
         source->cpus[i].next_due = 0;
     vec_each (event, &source->events)
@@ -150,6 +149,19 @@ static void handle_sample_ring(void *context, struct perf_ring *ring, struct per
     forward(source, event);
 }
 
+/* A thread's totals come only when it exits. Its samples tell how much of them belongs to the program that it leaves.
+ */
+static void count_up_to_exec(struct perf_source *source, struct raw_event event)
+{
+    event.kind = RAW_COUNT;
+    for (u32 number = 1; number <= source->totals.event_count; number++) {
+        u64 period = source->request->events.items[number - 1].period;
+        event.count = (struct raw_count){totals_samples(&source->totals, event.tid, number) * period, .event = number};
+        if (event.count.total)
+            raw_deliver(source->sink, &event);
+    }
+}
+
 static void handle_side_band(void *context, struct perf_ring *ring, struct perf_record *record)
 {
     struct perf_source *source = context;
@@ -167,6 +179,8 @@ static void handle_side_band(void *context, struct perf_ring *ring, struct perf_
     }
     if (event->kind == RAW_LOST)
         event->lost.tasks_or_maps = true;
+    if (event->kind == RAW_EXEC)
+        count_up_to_exec(source, *event);
     forward(source, event);
     if (event->kind == RAW_TASK) {
         if (source->request->pids.count)
@@ -174,10 +188,8 @@ static void handle_side_band(void *context, struct perf_ring *ring, struct perf_
         event->kind = RAW_WAKE;
         forward(source, event);
     } else if (event->kind == RAW_EXEC) {
-        /* The first exec is what enables the events, so no switch came before it and no pause has held. */
+        /* The first exec is what enables the events, so no switch came before it. */
         begin_turn(source, cpu, event);
-        if (source->paused)
-            pause_source(&source->base, true);
     }
 }
 
@@ -197,6 +209,10 @@ static struct error *open_event(struct perf_source *source, const struct event_s
     /* Without this, a switch between sibling threads swaps their counts. */
     attr.inherit_stat = number && !source->shared;
     set_scope(source, &attr, !event->joins_previous);
+    if (source->request->paused && !event->joins_previous) {
+        attr.disabled = true;
+        attr.enable_on_exec = false;
+    }
     int fd;
     int group_fd = event->joins_previous ? *leader : -1;
     TRY(perf_open_event(event, &attr, !source->request->stacks, target, group_fd, &source->base, &fd));
@@ -232,7 +248,7 @@ static struct error *keep_originals_apart(struct perf_source *source, struct per
 
 static struct error *watch(struct perf_source *source, struct perf_target target)
 {
-    if (source->request->events.count)
+    if (source->totals.event_count)
         TRY(keep_originals_apart(source, target));
     for (size_t i = 0; i < source->cpu_numbers.count; i++) {
         struct perf_cpu *cpu = &source->cpus[i];
@@ -244,7 +260,7 @@ static struct error *watch(struct perf_source *source, struct perf_target target
         }
         int leader = -1;
         TRY(open_event(source, &source->clock, 0, target, &cpu->rings[SAMPLES], &leader));
-        for (u32 event = 0; event < source->request->events.count; event++)
+        for (u32 event = 0; event < source->totals.event_count; event++)
             TRY(open_event(source, &source->request->events.items[event], event + 1, target, &cpu->rings[SAMPLES],
                            &leader));
     }
@@ -265,7 +281,9 @@ static struct error *attach_thread(struct perf_source *source, u32 tid)
 static struct error *attach(struct perf_source *source)
 {
     AUTO(vec_free) u32_vec tids = {0};
-    vec_each (pid, &source->request->pids) {
+    AUTO(vec_free) u32_vec pids = {0};
+    source_existing_processes(source->request, &pids);
+    vec_each (pid, &pids) {
         procfs_threads(*pid, &tids);
         vec_each (tid, &tids)
             TRY(attach_thread(source, *tid));
@@ -334,6 +352,9 @@ static u64 drain(struct source *base, const struct raw_sink *sink, bool last)
     }
     u64 now = clock_now();
     streams_merge(&source->streams, now);
+    for (size_t i = 0; i < source->cpu_numbers.count; i++)
+        for (size_t kind = 0; kind < RING_COUNT; kind++)
+            perf_ring_report_overflow(&source->cpus[i].rings[kind], now);
     if (last) {
         read_totals(source, now);
         /* Unreaped, it still has its clock. */
@@ -443,12 +464,17 @@ static struct error *open_rings(struct perf_source *source)
 static struct error *start(struct perf_source *source)
 {
     const struct source_request *request = source->request;
+    TRY(perf_check_clock());
     TRY(perf_cpus(&source->cpu_numbers));
     TRY(choose_layout(source));
     perf_choose_clock(request, &source->base, &source->clock);
+    vec_each (event, &request->events)
+        if (source->shared && !(event->flags & EVENT_AUTOMATIC))
+            return error_new("only the bpf source can count events by thread across a cgroup or the whole system");
     if (source->shared && request->events.count)
-        return error_new("only the bpf source can count events by thread across a cgroup or the whole system");
-    source->totals = (struct totals){(u32)request->events.count, .cpu_count = (u32)source->cpu_numbers.count};
+        source_note(&source->base, NOTE_HINT, "The bpf source would count hardware events too.");
+    source->totals.event_count = source->shared ? 0 : (u32)request->events.count;
+    source->totals.cpu_count = (u32)source->cpu_numbers.count;
     source->cpus = NEW_ARRAY(struct perf_cpu, source->cpu_numbers.count);
     source->base.fd = epoll_create1(EPOLL_CLOEXEC);
     vec_push(&source->fds, source->base.fd);

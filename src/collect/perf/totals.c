@@ -38,6 +38,12 @@ void totals_note_sample(struct totals *totals, u32 tid, u32 event)
         (*thread)[event - 1].samples++;
 }
 
+u64 totals_samples(struct totals *totals, u32 tid, u32 event)
+{
+    struct thread_total **thread = map_find(&totals->threads, tid);
+    return thread ? (*thread)[event - 1].samples : 0;
+}
+
 void totals_note_report(struct totals *totals, const struct perf_record *record, u32 event, const struct raw_sink *sink)
 {
     u32 tid = record->raw.tid;

@@ -17,6 +17,7 @@ struct totals {
 /* Events count from 1, as in raw events. */
 void totals_add_thread(struct totals *totals, u32 tid);
 void totals_note_sample(struct totals *totals, u32 tid, u32 event);
+u64 totals_samples(struct totals *totals, u32 tid, u32 event);
 void totals_note_report(struct totals *totals, const struct perf_record *record, u32 event,
                         const struct raw_sink *sink);
 
