@@ -150,7 +150,7 @@ def test_a_server_under_load_notices_nothing(spent, nginx):
     assert stacks and all("ngx_process_events_and_timers" in frames and "main" in frames for frames in stacks)
 
 
-@pytest.mark.guest_only("amd64-6.12")
+@pytest.mark.guest_only("amd64-6.12-icount")
 @pytest.mark.parametrize("name", ["bpf", "perf"])
 def test_a_cgroup_with_members_that_come_and_go(spent, program, name):
     steered = program("steered")
