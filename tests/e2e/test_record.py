@@ -261,4 +261,4 @@ def test_spent_inside_a_time_namespace(spent, program):
     if spent.execute(*under, "true", status=None).status:
         pytest.skip("needs time namespaces")
     recording = spent.record(program("lifetimes"), "successor", under=under)
-    assert 0.09 < recording.table("processes")[0]["elapsed_s"] < 60
+    assert recording.report().total() == pytest.approx(0.1, abs=0.03)
