@@ -147,8 +147,10 @@ def test_masked_time_goes_to_its_owners(spent, program):
 def test_each_process_gets_its_own_page_faults(spent, program):
     recording = spent.record(program("take_turns"), options=["-e", "page-faults:sav=10000"])
     processes = recording.report("--by", "process")
+    # A turn whose start the kernel did not report is estimated, and the report then says so.
+    tolerance = 0.1 if "scaled" in recording.run("report").stdout else 0.01
     for pid, _, faults, _ in map(str.split, recording.result.stdout.splitlines()):
-        assert processes.one(pid=int(pid))["page-faults"] == pytest.approx(int(faults), rel=0.01)
+        assert processes.one(pid=int(pid))["page-faults"] == pytest.approx(int(faults), rel=tolerance)
 
 
 @counted

@@ -72,12 +72,27 @@ static void a_shared_counter_is_scaled_at_each_threads_own_rate(void **state UNU
         u64 running = turn / 3 % 2 * 100;
         reading = (struct counter_value){reading.value + running * rates[turn % 3], reading.enabled_ns + 100,
                                          reading.running_ns + running};
-        counters_charge(&counters, &reading, &(struct raw_event){.tid = turn % 3}, &sink);
+        counters_charge(&counters, (struct counters_reading){.values = &reading}, &(struct raw_event){.tid = turn % 3},
+                        &sink);
     }
     counters_free(&counters);
     assert_int_equal(totals[0].total, 0);
     assert_int_equal(totals[1].total, 10000);
     assert_int_equal(totals[2].total, 100000);
+    assert_true(totals[1].scaled);
+}
+
+static void a_turn_whose_start_was_missed_takes_no_foreign_events(void **state UNUSED)
+{
+    struct raw_count totals[2] = {0};
+    struct raw_sink sink = {keep_count, totals};
+    struct counters counters = {.count = 1};
+    counters_charge(&counters, (struct counters_reading){&(struct counter_value){10, 100, 100}, 100, false},
+                    &(struct raw_event){.tid = 1}, &sink);
+    counters_charge(&counters, (struct counters_reading){&(struct counter_value){9000, 700, 700}, 150, true},
+                    &(struct raw_event){.tid = 1}, &sink);
+    counters_free(&counters);
+    assert_int_equal(totals[1].total, 15);
     assert_true(totals[1].scaled);
 }
 
@@ -140,6 +155,7 @@ int main(void)
         cmocka_unit_test(no_period_locks_on_to_a_common_rhythm),
         cmocka_unit_test(late_samples_weigh_the_periods_that_they_missed),
         cmocka_unit_test(a_shared_counter_is_scaled_at_each_threads_own_rate),
+        cmocka_unit_test(a_turn_whose_start_was_missed_takes_no_foreign_events),
         cmocka_unit_test(the_thread_without_a_report_gets_what_is_left),
         cmocka_unit_test(streams_merge_in_order_of_time),
     };

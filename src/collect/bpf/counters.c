@@ -4,6 +4,7 @@ struct thread_counter {
     u64 counted, running_ns;
     u64 missed_ns; /* Time without a hardware counter, for which nothing has been added yet. */
     u64 added;
+    u64 cpu_ns; /* At its last reading. */
 };
 
 static u64 advance(u64 *last, u64 reading)
@@ -27,9 +28,10 @@ static bool accumulate(struct thread_counter *counter, struct counter_value gain
     return true;
 }
 
-void counters_charge(struct counters *counters, const struct counter_value *values, struct raw_event *event,
+void counters_charge(struct counters *counters, struct counters_reading reading, struct raw_event *event,
                      const struct raw_sink *sink)
 {
+    const struct counter_value *values = reading.values;
     size_t first = (size_t)event->cpu * counters->count;
     vec_resize(&counters->last, max_u64(counters->last.count, first + counters->count));
     struct thread_counter **totals = event->tid ? map_at(&counters->threads, event->tid) : NULL;
@@ -42,7 +44,14 @@ void counters_charge(struct counters *counters, const struct counter_value *valu
                                      advance(&last->enabled_ns, values[i].enabled_ns),
                                      advance(&last->running_ns, values[i].running_ns)};
         struct thread_counter *total = totals ? &(*totals)[i] : NULL;
-        if (total && accumulate(total, gain)) {
+        if (!total)
+            continue;
+        /* Such a turn is like one without a hardware counter. */
+        if (reading.tainted)
+            gain =
+                (struct counter_value){.enabled_ns = min_u64(gain.enabled_ns, excess(reading.cpu_ns, total->cpu_ns))};
+        total->cpu_ns = max_u64(total->cpu_ns, reading.cpu_ns);
+        if (accumulate(total, gain)) {
             const struct counter_value *overall = &counters->overall[i];
             if (overall->running_ns)
                 total->added =

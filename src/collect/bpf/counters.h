@@ -14,8 +14,14 @@ struct counters {
     MAP(u32, struct thread_counter *) threads;
 };
 
-/* Charges what `values` gained since the CPU's last reading to the event's thread, if it has one. */
-void counters_charge(struct counters *counters, const struct counter_value *values, struct raw_event *event,
+struct counters_reading {
+    const struct counter_value *values;
+    u64 cpu_ns;   /* The thread's clock. */
+    bool tainted; /* The switch to the thread went unreported, so others had the CPU too since the last reading. */
+};
+
+/* Charges what the CPU's counters have gained since its last reading to the event's thread, if it has one. */
+void counters_charge(struct counters *counters, struct counters_reading reading, struct raw_event *event,
                      const struct raw_sink *sink);
 void counters_forget(struct counters *counters, u32 tid);
 void counters_free(struct counters *counters);

@@ -1,5 +1,7 @@
 #include "collect/bpf/decoder.h"
 
+#define SWITCH_NS (50 * NS_PER_US)
+
 static void deliver_state(struct decoder *decoder, struct raw_event event, enum thread_state state)
 {
     event.kind = RAW_SWITCH;
@@ -52,11 +54,31 @@ static struct raw_stack decode_stack(const struct stack_record *record, struct r
     return stack;
 }
 
+/*
+ * Some kernels report no switch away from certain tasks. A record that comes at once after a switch proves nothing, as
+ * an NMI can still find the task that is leaving.
+ */
+static bool missed_switch(const struct decoder_cpu *cpu, const struct raw_event *event)
+{
+    return cpu->since && cpu->running.tid != event->tid && event->time > cpu->since + SWITCH_NS;
+}
+
+static void decode_counters(struct decoder *decoder, const struct counters_record *record, struct raw_event *event)
+{
+    struct decoder_cpu *cpu = &decoder->cpus.items[event->cpu];
+    bool tainted = cpu->counters_tainted || missed_switch(cpu, event);
+    cpu->counters_tainted = false;
+    counters_charge(&decoder->counters, (struct counters_reading){record->values, record->cpu_ns, tainted}, event,
+                    decoder->sink);
+}
+
 static void decode_sample(struct decoder *decoder, const struct sample_record *record, struct raw_event *event)
 {
     struct decoder_cpu *cpu = &decoder->cpus.items[event->cpu];
     /* A thread may have been running since before recording began. Its clock moves only at ticks. */
-    if (!cpu->since)
+    bool missed = missed_switch(cpu, event);
+    cpu->counters_tainted |= missed;
+    if (!cpu->since || missed)
         begin_turn(decoder, *event, record->header.task, record->cpu_ns);
     else if (cpu->running.tid == event->tid && (record->cpu_ns != cpu->cpu_ns || event->tid >= IDLE_TID))
         deliver_clock(decoder, *event, record->cpu_ns, false);
@@ -144,7 +166,7 @@ void decoder_decode(struct decoder *decoder, const struct record *record, u32 cp
         decode_waker(decoder, (const struct waker_record *)record, &event);
         break;
     case RECORD_COUNTERS:
-        counters_charge(&decoder->counters, ((const struct counters_record *)record)->values, &event, decoder->sink);
+        decode_counters(decoder, (const struct counters_record *)record, &event);
         break;
     case RECORD_WAKE:
         event.kind = RAW_WAKE;

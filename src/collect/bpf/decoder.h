@@ -12,8 +12,9 @@ struct decoder {
     VEC(struct decoder_cpu {
         struct task_id running;
         u64 since;
-        u64 cpu_ns;  /* The last reading of the running thread's clock. */
-        u64 idle_ns; /* Up to `since`. The scheduler keeps no clock for idle tasks. */
+        bool counters_tainted; /* See `struct counters_reading`. */
+        u64 cpu_ns;            /* The last reading of the running thread's clock. */
+        u64 idle_ns;           /* Up to `since`. The scheduler keeps no clock for idle tasks. */
 
         /* A thread that wakes an idle CPU is charged from its wake-up, not from the switch. That time is not idle. */
         u64 first_cpu_ns;   /* The running thread's clock at `since`. */

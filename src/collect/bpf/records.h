@@ -121,6 +121,7 @@ struct waker_record {
 /* The CPU's counters. What they gained since the last such record belongs to the header's task. */
 struct counters_record {
     struct record header;
+    u64 cpu_ns;
     struct counter_value {
         u64 value, enabled_ns, running_ns;
     } values[MAX_COUNTERS];

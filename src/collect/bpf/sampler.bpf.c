@@ -106,6 +106,7 @@ static __noinline void write_counters(struct ring *ring, u64 ring_size, u64 time
     struct counters_record *record = ring_reserve(ring, ring_size, RECORD_COUNTERS, time, (struct task_id){pid, tid});
     if (!record)
         return;
+    record->cpu_ns = bpf_get_current_task_btf()->se.sum_exec_runtime;
     for (u32 i = 0; i < settings.counter_count && i < MAX_COUNTERS; i++) {
         u32 slot = i * settings.cpu_count + bpf_get_smp_processor_id();
         if (settings.untimed_counters) {
@@ -116,7 +117,7 @@ static __noinline void write_counters(struct ring *ring, u64 ring_size, u64 time
         }
     }
     ring_commit(ring, ring_size, &record->header,
-                sizeof record->header + settings.counter_count * sizeof record->values[0]);
+                sizeof *record - (MAX_COUNTERS - settings.counter_count) * sizeof record->values[0]);
 }
 
 /* Stacks leave an eighth of the ring free, so that when spent falls behind only callers are lost, not time. */

@@ -223,7 +223,7 @@ static void read_counters(struct bpf_source *source, u64 time)
         }
         struct task_id task = source->decoder.cpus.items[*cpu].running;
         struct raw_event event = {.time = time, .pid = task.pid, .tid = task.tid, .cpu = *cpu};
-        counters_charge(counters, values, &event, source->decoder.sink);
+        counters_charge(counters, (struct counters_reading){.values = values}, &event, source->decoder.sink);
     }
 }
 
