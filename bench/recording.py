@@ -1,5 +1,6 @@
 """Recording: the cost of a sample, start-up, a compiler's run, a flood of switches, and attaching."""
 
+import json
 import shlex
 import statistics
 import subprocess
@@ -22,9 +23,8 @@ def spent(bench: Bench, *options: str | int) -> Command:
 
 
 def samples_in(bench: Bench) -> int:
-    rows = bench.run([bench.spent, "report", "--format", "csv", "--by", "process", "bench.spent"]).stdout.splitlines()
-    column = rows[0].split(",").index("samples")
-    return sum(int(row.split(",")[column]) for row in rows[1:])
+    rows = json.loads(bench.run([bench.spent, "report", "--format", "json", "bench.spent"]).stdout)
+    return sum(row["samples"] for row in rows)
 
 
 def bytes_by_table(path: Path) -> Counter[str]:

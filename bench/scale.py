@@ -8,7 +8,8 @@ import time
 from harness import Bench, Command
 from recording import PERF, spent
 
-MAKEFILE = """all: $(addsuffix .o,$(shell seq {count}))
+MAKEFILE = """.PHONY: all
+all: $(addsuffix .o,$(shell seq {count}))
 %.o:
 \techo 'int f$*(int x) {{ return x * $*; }}' | gcc -O2 -xc -c -o /dev/null -
 """

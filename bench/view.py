@@ -10,6 +10,8 @@ VIEWS = {"functions": "functions, with callers and callees", "flame": "flame gra
 
 def run(bench: Bench) -> None:
     recording = bench.folder / "large.spent"
+    bench.run(["bash", "-c", 'source "$0" && install_page_tools', ROOT / "scripts" / "lib" / "common.sh"])
+    bench.run(["cmake", "--build", bench.spent.parent, "--target", "synthesize"])
     bench.run([bench.spent.parent / "tests" / "synthesize", recording, 10_000_000, 1000])
     measure = ["node", str(ROOT / "ui" / "tests" / "measure.js"), str(recording)]
     figures = json.loads(bench.run(measure, env={"SPENT": str(bench.spent)}).stdout)
@@ -24,4 +26,4 @@ def run(bench: Bench) -> None:
     bench.report("The same, 95th percentile", figures["frames"][1], "s")
     bench.report("The server's peak memory", figures["memory"], "B", target="1 GB")
     bench.note("The browser is already running, and draws without a GPU. Ranges cover 10% to 90% of the run, and are "
-               "timed until the page holds the new figures. `scripts/test page` installs what this needs.")
+               "timed until the page holds the new figures.")

@@ -146,6 +146,17 @@ static void drop_scopes(char *name, size_t width)
         erase(name, last);
 }
 
+/* Only the address tells a module's nameless functions apart. NULL if there is none, or no room for it. */
+static char *keep_address(const char *text, size_t width)
+{
+    const char *address = strstr(text, "+0x");
+    if (!address || text_width(address) + strlen("...") > width)
+        return NULL;
+    AUTO(free) char *module = text_format("%.*s", (int)(address - text), text);
+    AUTO(free) char *brief = text_shorten(module, width - text_width(address));
+    return text_format("%s%s", brief, address);
+}
+
 char *text_shorten_function(const char *name, size_t width)
 {
     AUTO(free) char *text = text_clean(name);
@@ -167,5 +178,5 @@ char *text_shorten_function(const char *name, size_t width)
     }
     if (text_width(text) > width)
         drop_scopes(text, width);
-    return text_shorten(text, width);
+    return keep_address(text, width) ?: text_shorten(text, width);
 }

@@ -12,6 +12,7 @@ enum {
     NARROW_BAR_WIDTH = 8,
     COMFORTABLE_NAME = 40, /* Bars give way until names have this much room. */
     NARROWEST_NAME = 6,
+    LONGEST_WORD = 10,   /* A column of words such as "page fault" stays whole for as long as names have this much. */
     WIDEST_PADDING = 64, /* With no limit on a line, a longer name pushes only its own row out of line. */
 };
 
@@ -136,6 +137,8 @@ static size_t cap_names(struct layout *layout, size_t cap)
     size_t total = 0;
     vec_each (field, &layout->fields) {
         size_t own = has_function && field->column->type == COLUMN_TEXT ? cap / 2 : cap;
+        if (field->wanted <= LONGEST_WORD)
+            own = cap;
         if (is_text(field->column))
             field->width = min_u64(field->wanted, max_u64(own, NARROWEST_NAME));
         total += field->width + bar_room(layout, field->column) + GAP;

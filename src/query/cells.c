@@ -26,7 +26,9 @@ void add_event_columns(struct table *table, const struct profile *profile)
         table_add_column(table, (struct column){name, COLUMN_COUNT, shown ? name : NULL, false});
         if (shown && event->flags & EVENT_SCALED)
             vec_push(&table->notes,
-                     table_keep(table, "%s shared a counter, so it is scaled up from a part of the time.", name));
+                     table_keep(table,
+                                "%s is partly an estimate: it was scaled up from the time when it could be counted.",
+                                name));
     }
     if (find_cycles(profile) && find_event(profile, "instructions"))
         table_add_column(table, (struct column){"cpi", COLUMN_REAL, "CPI", false});

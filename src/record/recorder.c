@@ -2,6 +2,9 @@
 #include "record/state.h"
 #include "record/wait_names.h"
 
+/* Each hand-over wakes a thread, which costs more than a few names do. */
+#define NAMING_INTERVAL_NS (20 * NS_PER_MS)
+
 static const char *const stack_end_tallies[STACK_END_COUNT] = {
     [STACK_COMPLETE] = "stacks.complete",
     [STACK_COPY_ENDED] = "stacks.copy_ended",
@@ -187,7 +190,10 @@ u64 recorder_drain(struct recorder *recorder, bool last)
         free(note->text);
     }
     source->notes.count = 0;
-    naming_update(recorder->recording->naming, recorder->run);
+    if (known >= recorder->last_naming + NAMING_INTERVAL_NS) {
+        recorder->last_naming = known;
+        naming_update(recorder->recording->naming, recorder->run);
+    }
     return known;
 }
 

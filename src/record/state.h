@@ -99,6 +99,7 @@ struct recorder {
         enum thread_state state;
     }) sightings;
 
+    u64 last_naming;
     struct wait_names *wait_names;
     u64 last_probe, probe_gap; /* Of /proc, for blocked threads. */
     size_t next_probed;

@@ -105,7 +105,9 @@ def test_java(spent, tmp_path):
 
 def python_with_trampolines():
     names = [os.environ.get("SPENT_TEST_PYTHON", ""), *(f"python3.{minor}" for minor in range(12, 20))]
-    return next(filter(None, map(shutil.which, names)), None)
+    # A version manager puts names on PATH that do not run.
+    found = filter(None, map(shutil.which, names))
+    return next((path for path in found if subprocess.run([path, "-V"], capture_output=True).returncode == 0), None)
 
 
 @pytest.mark.skipif(not python_with_trampolines(), reason="needs Python 3.12 or later, on PATH or in SPENT_TEST_PYTHON")

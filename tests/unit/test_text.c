@@ -50,6 +50,7 @@ static void functions_lose_what_says_least(UNUSED void **state)
                 "Walker::operator()(Node const&) const");
     assert_text(text_shorten_function("<alloc::vec::Vec<T> as core::ops::drop::Drop>::drop", 30),
                 "alloc::vec::Vec<T>::drop");
+    assert_text(text_shorten_function("liblzma.so.5.4.1+0x17300", 16), "liblz...+0x17300");
     assert_text(text_shorten_function("[interrupts off] in try_to_wake_up", 30), "[interrupts off] in try_to_...");
 }
 

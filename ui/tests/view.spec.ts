@@ -93,7 +93,9 @@ test("a wait on the timeline leads to the lock's holder", async ({ page, recordi
 
   // Now that its time is known, find the same wait with the pointer.
   await panel.getByRole("link", { name: "Zoom to it" }).click();
-  const [from = 0, to = 0] = setting(page, "zoom").split(":").map(Number);
+  // A wait that is a third of the run or more leaves the whole run in view.
+  const whole = `0:${recordings.terminal("locks", "processes")[0]?.elapsed_s}`;
+  const [from = 0, to = 0] = (setting(page, "zoom") || whole).split(":").map(Number);
 
   const middle = Number(setting(page, "moment").split("@")[1]) / 1e9;
   await page.keyboard.press("Escape");
