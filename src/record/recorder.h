@@ -21,7 +21,7 @@ struct recording {
 MUST_USE struct error *recording_open(int fd, const struct record_options *options, struct recording **recording);
 /* Waits a little for the last names, and returns how many frames still lack one. */
 size_t recording_await_names(struct recording *recording);
-/* Waits for the last names, and writes them. Nothing more can be recorded. */
+/* Waits for the last names, and writes them. */
 MUST_USE struct error *recording_finish(struct recording *recording);
 void recording_free(struct recording *recording);
 DEFINE_CLEANUP(struct recording, recording_free)

@@ -1,4 +1,3 @@
-#include "base/parallel.h"
 #include "record/recorder.h"
 
 enum {
@@ -27,42 +26,18 @@ size_t recording_await_names(struct recording *recording)
     return naming_wait(recording->naming, (u32)recording->profile->runs.count - 1, NAMES_PATIENCE_MS);
 }
 
-static void close_binaries(struct recording *recording)
-{
-    if (!recording->naming)
-        return;
-    naming_free(TAKE(recording->naming));
-    unwinder_free(recording->unwinder);
-    binaries_free(recording->binaries);
-}
-
-struct ending {
-    struct recording *recording;
-    struct error *error;
-};
-
-/* Unmapping large libraries takes about as long as compressing the last names. */
-static void end_part(void *context, size_t part, unsigned worker UNUSED)
-{
-    struct ending *ending = context;
-    if (part)
-        close_binaries(ending->recording);
-    else
-        ending->error = writer_flush(ending->recording->writer);
-}
-
 struct error *recording_finish(struct recording *recording)
 {
     while (recording_await_names(recording)) {
     }
-    struct ending ending = {.recording = recording};
-    parallel_for(2, 2, end_part, &ending);
-    return ending.error;
+    return writer_flush(recording->writer);
 }
 
 void recording_free(struct recording *recording)
 {
-    close_binaries(recording);
+    naming_free(recording->naming);
+    unwinder_free(recording->unwinder);
+    binaries_free(recording->binaries);
     writer_free(recording->writer);
     profile_free(recording->profile);
     free(recording);
