@@ -241,6 +241,7 @@ struct wait {
     u32 syscall, object;    /* Text. */
     u32 waker, waker_stack; /* A thread and a stack. With a stack but no thread, an interrupt or a foreign task. */
     u32 odds, reason;
+    u64 seen; /* When /proc showed it, or 0. A polled interval may hide several waits, and this is about one. */
 };
 
 enum marker_kind {

@@ -115,7 +115,7 @@ SCHEMA_TABLE(switches, switches, TABLE_STREAMED,
 SCHEMA_TABLE(waits, waits, TABLE_STREAMED,
     COLUMN(start, DELTA), COLUMN(duration), COLUMN(thread, .refers_to = "threads"),
     COLUMN(stack, .refers_to = "stacks"), COLUMN(syscall, TEXT), COLUMN(object, TEXT),
-    COLUMN(waker, .refers_to = "threads"), COLUMN(waker_stack, .refers_to = "stacks"), COLUMN(odds), COLUMN(reason));
+    COLUMN(waker, .refers_to = "threads"), COLUMN(waker_stack, .refers_to = "stacks"), COLUMN(odds), COLUMN(seen), COLUMN(reason));
 #undef ROW
 
 #define ROW struct marker

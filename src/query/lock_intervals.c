@@ -62,7 +62,7 @@ struct activity_sums {
     MAP(struct activity_key, double) observations;
     MAP(struct activity_key, struct state_time) states;
     u32 lock, holder;
-    u64 hold_start;
+    u64 hold_start, hold_end;
     double scale;
 };
 
@@ -78,12 +78,13 @@ static void observe(struct activity_sums *sums, enum thread_state state, u32 sta
     state_time_of(sums, sums->lock, sums->holder, state)->observed += weight * sums->scale;
 }
 
-/* A stack that was borrowed from another wait, or that a polling source saw before the hold, says nothing about it. */
+/* A stack that was borrowed from another wait, or that a polling source saw outside the hold, says nothing about it. */
 static void observe_blocked(void *context, const struct slice *slice)
 {
     struct activity_sums *sums = context;
     const struct wait *wait = slice->wait ? &sums->whole.profile->waits.items[slice->wait - 1] : NULL;
-    if (wait && !(slice->flags & SLICE_BORROWED) && wait->start >= sums->hold_start)
+    u64 seen = !wait ? 0 : wait->seen ? wait->seen : wait->start;
+    if (wait && !(slice->flags & SLICE_BORROWED) && sums->hold_start <= seen && seen <= sums->hold_end)
         observe(sums, STATE_BLOCKED, slice->stack, wait->syscall,
                 (double)slice->weight * (wait->odds ? wait->odds : 1));
 }
@@ -97,6 +98,7 @@ static void add_activity(void *context, const struct lock_interval *interval, st
     sums->lock = sums->names->by_row[interval->lock];
     sums->holder = lock_site_function(analysis, interval->stack, sums->whole.filter.no_inline);
     sums->hold_start = interval->start;
+    sums->hold_end = end_of(interval);
     sums->scale = scale;
 
     u64 times[STATE_PAUSED + 1] = {0};

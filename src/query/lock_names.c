@@ -111,15 +111,19 @@ static void gather(struct naming *naming)
         if (!*id)
             *id = (u32)vec_push(&naming->groups, {.key = key, .stack = lock->stack}) + 1;
         struct member_key member = {*id - 1, lock->offset};
-        if (lock->flags & LOCK_POOL)
+        /* A pool that its only lock has left, or the row of a thread that lost the race to split one out. */
+        bool empty = !lock->instances && !(lock->flags & (LOCK_UNCOUNTED | LOCK_KERNEL));
+        if (lock->flags & LOCK_POOL || empty)
             member.place = POOLED;
         else if (!lock->symbol)
             member.place = ++*map_at(&turns, {member.group, lock->process});
         struct group *group = &naming->groups.items[member.group];
         group->flags |= lock->flags;
+        naming->keys[row] = member;
+        if (empty)
+            continue;
         group->members += !map_find(&naming->members, member);
         (void)map_at(&naming->members, member);
-        naming->keys[row] = member;
     }
     vec_each (use, &tables->uses) {
         if (!use->lock)

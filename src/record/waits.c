@@ -61,10 +61,13 @@ void waits_end(struct recorder *recorder, struct live_thread *thread, u64 time)
 static void probe(struct recorder *recorder, struct live_thread *thread, struct sleeper *sleeper)
 {
     struct raw_event event = {RAW_WAIT, recorder->latest, thread->process->pid, .tid = thread->tid};
+    u64 before = clock_now();
     bool found = sleeper_read(event.pid, event.tid, sleeper, &event.wait);
     thread->wait_seen = clock_now();
-    if (found)
-        waits_begin(recorder, thread, &event);
+    if (!found)
+        return;
+    waits_begin(recorder, thread, &event);
+    thread->wait.seen = recorder_time(recorder, before);
 }
 
 void waits_probe(struct recorder *recorder, u64 known)
