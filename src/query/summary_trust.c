@@ -43,6 +43,8 @@ static void add_source(const struct run *run, const struct profile *profile, str
 {
     summary->source = profile_text(profile, run->source);
     summary->rate = run->period_ns ? (double)NS_PER_S / (double)run->period_ns : 0;
+    if (!run->source) /* The file was cut before it said. */
+        return;
     char stacks[64] = "";
     /* Rounded down, so that only the truth reads as 100%. */
     if (summary->complete_share >= 0 && run->flags & RUN_STACKS)

@@ -262,3 +262,10 @@ def test_spent_inside_a_time_namespace(spent, program):
         pytest.skip("needs time namespaces")
     recording = spent.record(program("lifetimes"), "successor", under=under)
     assert recording.report().total() == pytest.approx(0.1, abs=0.03)
+
+
+def test_a_file_cut_at_its_start_claims_nothing(spent):
+    recording = spent.record("true")
+    recording.path.write_bytes(recording.path.read_bytes()[:100])
+    summary = recording.run("summary").stdout
+    assert "partial" in summary and "Hz" not in summary
