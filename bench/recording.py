@@ -82,9 +82,10 @@ def compiler(bench: Bench) -> None:
                   "5x")
     sizes = bytes_by_table(bench.folder / "bench.spent")
     observed = sum(size for table, size in sizes.items() if table not in NAMES_AND_CODE)
+    theirs = (bench.folder / "perf.data").stat().st_size
     for part, size, target in (("without", observed, "100 B"), ("with", sum(sizes.values()), "")):
         bench.compare(f"{what}: file a sample, {part} names and code", size / samples,
-                      "`perf record --call-graph dwarf`", (bench.folder / "perf.data").stat().st_size / samples, "B", target)
+                      "`perf record --call-graph dwarf`", theirs / samples, "B", target)
     peak = bench.run([*spent(bench, "-q"), "sh", "-c", f"for i in 1 2 3; do {once}; done; grep HWM /proc/$PPID/status"])
     bench.report(f"{what}: the recorder's memory", int(peak.stdout.split()[1]) * 1024, "B", "200 MB")
 

@@ -13,7 +13,7 @@ struct thread_clock {
     u64 turns;               /* On a CPU, since that reading. */
     u64 running_since;       /* A timestamp, or 0 while it is off the CPUs. */
     u64 unseen_ns;           /* What readings have shown beyond the time between switches. */
-    bool blind, was_blind; /* Its state is unknown; or has been since the last reading. */
+    bool blind, was_blind;   /* Its state is unknown; or has been since the last reading. */
     bool needs_origin;       /* It was already running when it was found. */
 
     /* How much of the above has been taken. */
