@@ -50,7 +50,7 @@ def test_two_thousand_threads_until_the_process_ends(spent, program):
     process = start_steered(spent, program)
     order(process, "idle 2000")
     recorder = attach(spent, process.pid)
-    order(process, "b")
+    order(process, *"bbbbb")  # basic takes a quarter of a second to look at this many sleeping threads.
     dismiss(process)
     assert recorder.wait(60) == 0
     recording = spent.open("a.spent")
