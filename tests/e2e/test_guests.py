@@ -52,10 +52,15 @@ def test_known_shares(spent, program):
 @pytest.mark.guest_only("amd64-6.1-icount", "arm64-icount")
 @pytest.mark.sources()
 def test_a_steady_rhythm_does_not_fool_the_sampler(spent, program):
-    recording = spent.record(program("beat"), options=["-F", 1000])
+    recording = spent.record(program("beat"), 1000, 3, options=["-F", 1000])
     quarter, rest = map(float, recording.result.stdout.split())
-    share = recording.report().share("total_s", function="quarter")
-    assert share == pytest.approx(quarter / (quarter + rest), abs=0.04)
+    report = recording.report()
+    share = report.share("total_s", function="quarter")
+    # A plain user's [kernel] time, which emulation inflates, is under neither function. The scheduler's tick keeps step
+    # with the loop, so all of it may belong to either.
+    unplaced = 1 - share - report.share("total_s", function="rest")
+    assert unplaced < 0.1
+    assert share - 0.04 < quarter / (quarter + rest) < share + unplaced + 0.04
 
 
 @pytest.mark.guest_only("arm64-icount")
