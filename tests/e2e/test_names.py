@@ -302,7 +302,9 @@ def test_go_names(spent, tmp_path, linker_flags):
 def test_kernel_names(spent):
     recording = spent.record("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=500")
     report = recording.report()
-    rows = recording.csv("annotate", report.where(module="vmlinux")[0]["function"])
+    # Time with interrupts off may lead, and has no instruction.
+    hottest = next(row["function"] for row in report.where(module="vmlinux") if not row["function"].startswith("["))
+    rows = recording.csv("annotate", hottest)
     assert rows and all(int(row["address"], 16) < 1 << 32 for row in rows), "the kernel's place is a secret"
     assert report.share("total_s", function="vfs_read", module="vmlinux") > 0.3
     assert report.share(function="[unknown]") < 0.05
