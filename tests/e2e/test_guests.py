@@ -51,7 +51,9 @@ def test_known_shares(spent, program):
 
 @pytest.mark.guest_only("amd64-6.1-icount", "arm64-icount")
 @pytest.mark.sources()
-def test_a_steady_rhythm_does_not_fool_the_sampler(spent, program):
+def test_a_steady_rhythm_does_not_fool_the_sampler(spent, program, request):
+    if spent.source == "perf" and spent.machine.architecture == "aarch64":
+        request.applymarker(pytest.mark.xfail(reason="a known fault: see docs/limits.md", strict=False))
     recording = spent.record(program("beat"), 1000, 3, options=["-F", 1000])
     quarter, rest = map(float, recording.result.stdout.split())
     report = recording.report()
